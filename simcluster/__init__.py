@@ -1,0 +1,1 @@
+"""Test distributed training on a real local cluster."""

@@ -1,0 +1,1 @@
+"""Messages generated from protos/, and the codecs between them and Python values."""
