@@ -21,7 +21,7 @@ def const(*, value: Array, dtype: DType) -> Kernel:
     return lambda: value
 
 
-@op("Placeholder PlaceholderV2", "-> output: dtype", stateful=True)
+@op("Placeholder", "-> output: dtype", stateful=True)
 def placeholder(*, node: str, dtype: DType, shape: Shape = Shape()) -> NoReturn:
     raise InvalidArgumentError(
         f"You must feed a value for placeholder tensor '{node}' "

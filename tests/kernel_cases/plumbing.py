@@ -29,6 +29,6 @@ def ensure_shape(draw, op):
     return Call([draw(arrays("int32", draw(shapes(0, 2, 1, 2))))], {"shape": Shape(tuple(dims))})
 
 
-@case("Placeholder PlaceholderV2")
+@case("Placeholder")
 def placeholder(draw, op):
     return Call([], {"dtype": DType.float32, "shape": Shape(draw(shapes()))})
