@@ -1,0 +1,60 @@
+"""Arithmetic with one value per channel, and the bias ops.
+
+numpy pays for each run along the last axis, and channels are often few. Large inputs are therefore
+seen as long rows that hold many positions each.
+"""
+
+from __future__ import annotations
+
+import math
+
+from simcluster.errors import InvalidArgumentError
+from simcluster.kernels.registry import Array, Kernel, Namespace, op
+from simcluster.kernels.widening import widening
+
+_MANY_POSITIONS = 512
+_POSITIONS_PER_ROW = 256
+
+
+def per_channel(ufunc: Kernel, x: Array, vector: Array, out: Array = None) -> Array:
+    """`ufunc(x, vector)`, for channels on the last axis. `out` must be contiguous."""
+    channels = len(vector)
+    if x.size <= _MANY_POSITIONS * channels or not x.flags.c_contiguous:
+        return ufunc(x, vector, out)
+    repeats = math.gcd(x.size // channels, _POSITIONS_PER_ROW)
+    row = vector[None].repeat(repeats, 0).ravel()
+    rows = x.reshape(-1, row.size)
+    return ufunc(rows, row, None if out is None else out.reshape(rows.shape)).reshape(x.shape)
+
+
+def channel_sums(xp: Namespace, x: Array) -> Array:
+    """Sum over every axis but the last."""
+    positions, channels = math.prod(x.shape[:-1]), x.shape[-1]
+    if positions > _MANY_POSITIONS and channels:
+        # Adding in two stages also keeps the rounding error small.
+        rows = x.reshape(-1, math.gcd(positions, _POSITIONS_PER_ROW) * channels)
+        partial_sums = xp.ones(len(rows), x.dtype) @ rows
+        return xp.add.reduce(partial_sums.reshape(-1, channels), 0, x.dtype)
+    return xp.add.reduce(x if x.ndim == 2 else x.reshape(positions, channels), 0, x.dtype)
+
+
+@op("BiasAdd BiasAddV1", "value: T, bias: T -> output: T")
+def bias_add(x: Array, bias: Array, *, xp: Namespace, data_format: str = "NHWC") -> Array:
+    axis = 1 if data_format == "NCHW" else -1
+    if x.ndim < 2 or bias.shape != (x.shape[axis],):
+        raise InvalidArgumentError(
+            f"a bias of shape {list(bias.shape)} does not fit the channels of {list(x.shape)}"
+        )
+    if axis == 1:
+        return x + bias.reshape((len(bias),) + (1,) * (x.ndim - 2))
+    return per_channel(xp.add, x, bias)
+
+
+@op("BiasAddGrad", "out_backprop: T -> output: T")
+@widening
+def bias_add_grad(grad: Array, *, xp: Namespace, data_format: str = "NHWC") -> Array:
+    if grad.ndim < 2:
+        raise InvalidArgumentError(f"the gradient must be at least 2-D, not {list(grad.shape)}")
+    if data_format == "NCHW":
+        return grad.sum((0, *range(2, grad.ndim)), grad.dtype)
+    return channel_sums(xp, grad)
