@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from simcluster.errors import FailedPreconditionError
+from simcluster.wire.dtypes import Shape
 
 
 class Variable:
@@ -17,12 +18,14 @@ class Variable:
     The object is also the value of a resource handle and of a reference edge.
     """
 
-    __slots__ = ("_array", "_snapshot", "name", "on_update")
+    __slots__ = ("_array", "_snapshot", "declared_shape", "name", "on_update")
 
     def __init__(self, name: str, on_update: Callable[[str, str], None] | None = None) -> None:
         self.name = name
         self.on_update = on_update
         """Told the name, and "assign" or "update", at each change."""
+        self.declared_shape = Shape()
+        """What the first value of a reference variable must fit."""
         self._array: Any = None
         self._snapshot: Any = None
 
@@ -33,7 +36,7 @@ class Variable:
     def read(self) -> Any:
         """A value that never changes. It is the same object until the variable is updated."""
         if self._snapshot is None:
-            array = self._current()
+            array = self.peek()
             is_number = not array.ndim and array.dtype != object
             self._snapshot = array[()] if is_number else array.view()
         return self._snapshot
@@ -44,31 +47,45 @@ class Variable:
         if self.on_update:
             self.on_update(self.name, "assign")
 
-    def mutable(self) -> Any:
-        """The C-contiguous array to update in place. Drop it before the next call."""
-        self._snapshot = None
-        self._current()
-        if self._references() > _SOLE_OWNER or not self._owns_memory():
-            self._array = self._array.copy()
-        if self.on_update:
-            self.on_update(self.name, "update")
-        return self._array
-
-    def destroy(self) -> None:
-        self._array = self._snapshot = None
-
-    def _current(self) -> Any:
+    def peek(self) -> Any:
+        """The array itself, for a kernel to look at. Drop it before an update, or that copies."""
         if self._array is None:
             raise FailedPreconditionError(f"Attempting to use uninitialized variable {self.name}")
         return self._array
 
+    def mutable(self) -> Any:
+        """The C-contiguous array to update in place. Drop it before the next call."""
+        if not self._begin_update():
+            self._array = self._array.copy()
+        return self._array
+
+    def rewrite(self) -> tuple[Any, Any]:
+        """The old value, and the C-contiguous array that must receive all of the new one.
+
+        They are one array unless the old value is still held, so nothing is ever copied.
+        """
+        in_place = self._begin_update()
+        old = self._array
+        if not in_place:
+            self._array = np.empty_like(old, order="C")
+        return old, self._array
+
+    def destroy(self) -> None:
+        self._array = self._snapshot = None
+
+    def _begin_update(self) -> bool:
+        """Announce an update, and tell whether the array may be overwritten."""
+        flags = self.peek().flags
+        owns_memory = flags.owndata and flags.c_contiguous and getattr(flags, "writeable", True)
+        del flags  # It refers to the array.
+        if self.on_update:
+            self.on_update(self.name, "update")
+        self._snapshot = None
+        return owns_memory and self._references() <= _SOLE_OWNER
+
     def _references(self) -> int:
         # Every view refers to the array that owns the memory, so this counts the readers too.
         return sys.getrefcount(self._array)
-
-    def _owns_memory(self) -> bool:
-        flags = self._array.flags
-        return flags.owndata and flags.writeable and flags.c_contiguous
 
 
 def _count_sole_owner() -> int:
