@@ -1,0 +1,103 @@
+"""Turn random bits into samples, the way TensorFlow does, so that equal bits give equal samples."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from simcluster.errors import InvalidArgumentError
+from simcluster.kernels.arguments import scalar
+from simcluster.kernels.registry import Array
+
+Bits = Callable[[Array], Array]
+"""Maps uint64 offsets in a stream to the blocks there: rows of four uint32."""
+Distribution = Callable[[Bits, Array, Any], Array]
+"""Maps a stream, the numbers of some groups and a dtype to a row of samples for each group.
+
+A group is as many samples as fit in a block: two of a 64-bit type, four of any other.
+"""
+
+BLOCKS_PER_SAMPLE = 256
+"""How far a stateful op moves along its stream, whatever it has used."""
+_CHUNK_GROUPS = 16384  # The intermediate arrays stay in the processor's cache.
+_TRUNCATION = 2
+_MIN_RADIAL = 1e-7
+
+
+def sample(distribution: Distribution, bits: Bits, shape: Sequence[int], dtype: Any) -> Array:
+    result = np.empty(shape, dtype)
+    flat = result.reshape(-1)
+    group_size = _group_size(dtype)
+    for start in range(0, flat.size, _CHUNK_GROUPS * group_size):
+        chunk = flat[start : start + _CHUNK_GROUPS * group_size]
+        first = start // group_size
+        groups = np.arange(first, first + math.ceil(chunk.size / group_size), dtype=np.uint64)
+        chunk[:] = distribution(bits, groups, dtype).reshape(-1)[: chunk.size]
+    return result
+
+
+def uniform(bits: Bits, groups: Array, dtype: Any) -> Array:
+    """In [0, 1), from as many low bits as the type has in its mantissa."""
+    words = bits(groups)
+    if dtype.itemsize == 8:
+        high, low = words[:, ::2] & (2**20 - 1), words[:, 1::2]
+        return (high * 2.0**32 + low) * 2.0**-52
+    precision = 23 if dtype.itemsize == 4 else 10 if dtype == np.float16 else 7
+    words &= 2**precision - 1
+    values = words.view(np.int32).astype(np.float32)
+    values *= 2.0**-precision
+    return values
+
+
+def normal(bits: Bits, groups: Array, dtype: Any) -> Array:
+    """The Box-Muller transform, in single precision for the narrower types too."""
+    values = uniform(bits, groups, np.dtype(np.float64 if dtype.itemsize == 8 else np.float32))
+    pairs = values.reshape(-1, 2)
+    radius = np.sqrt(-2 * np.log(np.maximum(pairs[:, 0], _MIN_RADIAL)))
+    angle = (pairs[:, 1] * np.float64(math.tau)).astype(values.dtype)
+    np.multiply(np.sin(angle), radius, out=pairs[:, 0])
+    np.multiply(np.cos(angle), radius, out=pairs[:, 1])
+    return values
+
+
+def truncated_normal(bits: Bits, groups: Array, dtype: Any) -> Array:
+    """Each group takes the first samples in range from a stretch of the stream of its own."""
+    size = _group_size(dtype)
+    starts = groups * (size * BLOCKS_PER_SAMPLE // 4)
+    values = normal(bits, starts, dtype)
+    # Reading a row of flags as one integer is much quicker than `any` along a short axis.
+    pending = (abs(values) >= _TRUNCATION).view(f"u{size}").nonzero()[0]
+    candidates = values[pending]
+    while pending.size:
+        more = normal(bits, starts[pending] + candidates.shape[1] // size, dtype)
+        candidates = np.concatenate([candidates, more], 1)
+        in_range = abs(candidates) < _TRUNCATION
+        found = in_range.cumsum(1, np.int16)
+        done = found[:, -1] >= size
+        chosen = in_range & (found <= size) & done[:, None]
+        values[pending[done]] = candidates[chosen].reshape(-1, size)
+        pending, candidates = pending[~done], candidates[~done]
+    return values
+
+
+def full_range(bits: Bits, groups: Array, dtype: Any) -> Array:
+    return bits(groups).view(dtype)
+
+
+def integers(minval: Array, maxval: Array) -> Distribution:
+    """In [minval, maxval). The range may be empty as long as no sample is drawn."""
+    low, high = scalar(minval, "minval"), scalar(maxval, "maxval")
+
+    def distribution(bits: Bits, groups: Array, dtype: Any) -> Array:
+        if low >= high:
+            raise InvalidArgumentError(f"minval {low} must be less than maxval {high}")
+        return (bits(groups).view(f"u{dtype.itemsize}") % (high - low)).view(dtype) + low
+
+    return distribution
+
+
+def _group_size(dtype: Any) -> int:
+    return 2 if dtype.itemsize == 8 else 4

@@ -1,0 +1,66 @@
+"""Stateful random ops: TensorFlow's stream with a seed, and its distribution without one."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from simcluster.errors import InvalidArgumentError
+from simcluster.wire.dtypes import DType
+from tests.interop.oracle import assert_same, run_stock
+from tests.kernel_runner import BareContext, run_kernel
+
+REAL_OPS = ["RandomUniform", "RandomStandardNormal", "TruncatedNormal"]
+SHAPES = [(), (3,), (0, 2), (5, 7), (70_001,), (2,)]
+
+
+def assert_same_stream(op, calls, attrs, exact=True):
+    tf.random.set_seed(None)  # Drops the cached kernels, which hold the counters.
+    context = BareContext()
+    for inputs in calls:
+        [stock], [ours] = run_stock(op, inputs, attrs), run_kernel(op, inputs, attrs, context)
+        assert_same(ours, stock)
+        assert not exact or ours.tolist() == stock.tolist()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "bfloat16"])
+@pytest.mark.parametrize("op", REAL_OPS)
+@pytest.mark.parametrize(("seed", "seed2"), [(87654321, 0), (-5, -(2**40))])
+def test_seeded_reals_follow_the_stock_stream(op, dtype, seed, seed2):
+    attrs = {"dtype": DType[dtype], "seed": seed, "seed2": seed2}
+    calls = [[np.int32(shape)] for shape in SHAPES]
+    assert_same_stream(op, calls, attrs, exact=op == "RandomUniform")
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_seeded_integers_follow_the_stock_stream(dtype):
+    ranges = [(-3, 10), (np.iinfo(dtype).min, np.iinfo(dtype).max)]
+    calls = [[np.int64(shape), dtype(low), dtype(high)] for shape in SHAPES for low, high in ranges]
+    assert_same_stream("RandomUniformInt", calls, {"seed": 0, "seed2": 9})
+
+
+def test_an_empty_range_is_refused_only_when_sampled():
+    bounds = [np.int32(2), np.int32(2)]
+    assert_same_stream("RandomUniformInt", [[np.int32([0]), *bounds]], {"seed": 1})
+    with pytest.raises(InvalidArgumentError, match="less than maxval"):
+        run_kernel("RandomUniformInt", [np.int32([1]), *bounds])
+
+
+@pytest.mark.parametrize("op", REAL_OPS)
+def test_unseeded_samples_have_the_stock_distribution(op):
+    inputs, attrs = [np.int32([200_000])], {"dtype": DType.float32}
+    [stock], [ours] = run_stock(op, inputs, attrs | {"seed": 3}), run_kernel(op, inputs, attrs)
+    levels = np.linspace(0.01, 0.99, 50)
+    below = np.searchsorted(np.sort(ours), np.quantile(stock, levels)) / ours.size
+    assert abs(below - levels).max() < 0.006
+
+
+def test_unseeded_samples_advance_and_follow_the_context_seed():
+    def two_steps(seed):
+        context = BareContext()
+        context.random_seed = lambda node: seed
+        arguments = "RandomUniform", [np.int32([4])], {"dtype": DType.float32}, context
+        return [run_kernel(*arguments)[0].tolist() for _ in range(2)]
+
+    first, second = two_steps(1)
+    assert first != second
+    assert two_steps(1) == [first, second] != two_steps(2)
