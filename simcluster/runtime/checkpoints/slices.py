@@ -103,15 +103,18 @@ def assemble(
 ) -> np.ndarray[Any, Any]:
     """Build a slice from saved ones, however they were cut, holding one of them at a time."""
     parts = [(piece, part) for piece in saved if (part := piece.overlap(wanted))]
-    if any(a.overlap(b) for (_, a), (_, b) in itertools.combinations(parts, 2)):
-        raise ValueError("its saved slices overlap")
     if sum(math.prod(part.shape) for _, part in parts) < math.prod(wanted.shape):
         raise InvalidArgumentError(f"the saved slices of {name!r} do not cover what is asked for")
     if len(parts) == 1 and parts[0][0].shape == wanted.shape:
         return read(parts[0][0])
     result = np.empty(wanted.shape, dtype)
+    filled = np.zeros(wanted.shape, bool)
     for piece, part in parts:
-        result[part.within(wanted)] = read(piece)[part.within(piece)]
+        place = part.within(wanted)
+        if filled[place].any():
+            raise ValueError("its saved slices overlap")
+        filled[place] = True
+        result[place] = read(piece)[part.within(piece)]
     return result
 
 

@@ -90,7 +90,7 @@ def _encode_block(pairs: Sequence[_Pair]) -> bytes:
         if number and number % _RESTART_INTERVAL == 0:
             restarts.append(len(block))
             previous = b""
-        shared = len(os.path.commonprefix([previous, key]))
+        shared = len(os.path.commonprefix([previous, key]))  # noqa: RUF071  # Keys, not paths.
         block += write_varints([shared, len(key) - shared, len(value)]) + key[shared:] + value
         previous = key
     return bytes(block) + b"".join(map(UINT32.pack, [*restarts, len(restarts)]))
