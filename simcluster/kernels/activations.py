@@ -67,9 +67,8 @@ def selu(x: Array, *, xp: Namespace) -> Array:
 
 @op("SeluGrad", _GRADIENT)
 @widening
-def selu_grad(grad: Array, y: Array) -> Array:
-    below_zero = _chain(grad, y < 0) * (y + _SELU_SCALE * _SELU_ALPHA)
-    return below_zero + grad * (y >= 0) * _SELU_SCALE
+def selu_grad(grad: Array, y: Array, *, xp: Namespace) -> Array:
+    return _chain(grad, xp.where(y >= 0, _SELU_SCALE, y + _SELU_SCALE * _SELU_ALPHA))
 
 
 @op("Softplus", _ACTIVATION)

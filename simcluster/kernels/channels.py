@@ -27,15 +27,20 @@ def per_channel(ufunc: Kernel, x: Array, vector: Array, out: Array = None) -> Ar
     return ufunc(rows, row, None if out is None else out.reshape(rows.shape)).reshape(x.shape)
 
 
-def channel_sums(xp: Namespace, x: Array) -> Array:
-    """Sum over every axis but the last."""
+def channel_sums(xp: Namespace, x: Array, factor: Array = None) -> Array:
+    """Sum `x`, or `x * factor`, over every axis but the last."""
     positions, channels = math.prod(x.shape[:-1]), x.shape[-1]
     if positions > _MANY_POSITIONS and channels:
         # Adding in two stages also keeps the rounding error small.
-        rows = x.reshape(-1, math.gcd(positions, _POSITIONS_PER_ROW) * channels)
-        partial_sums = xp.ones(len(rows), x.dtype) @ rows
-        return xp.add.reduce(partial_sums.reshape(-1, channels), 0, x.dtype)
-    return xp.add.reduce(x if x.ndim == 2 else x.reshape(positions, channels), 0, x.dtype)
+        positions = math.gcd(positions, _POSITIONS_PER_ROW)
+        rows = x.reshape(-1, positions * channels)
+        if factor is None:
+            x = xp.ones(len(rows), x.dtype) @ rows
+        else:
+            x = xp.einsum("ij,ij->j", rows, factor.reshape(rows.shape))
+    elif factor is not None:
+        x = x * factor
+    return xp.add.reduce(x.reshape(positions, channels), 0, x.dtype)
 
 
 @op("BiasAdd BiasAddV1", "value: T, bias: T -> output: T")

@@ -64,9 +64,8 @@ def softmax(draw, op):
     logits = draw_logits(draw, draw(floats), draw(shapes(0, 3, max_size=6)))
     if op == "Softmax" and logits.dtype != "float64":
         # With oneDNN, a row without a finite maximum is only partly NaN. Masking by -inf is safe.
-        logits[~np.isfinite(logits)] = -np.inf
-        if logits.ndim:
-            logits[..., :1] = 1
+        logits = np.atleast_1d(np.where(np.isfinite(logits), logits, -np.inf)).astype(logits.dtype)
+        logits[..., :1] = 1
     return Call([logits])
 
 
