@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from simcluster.errors import InvalidArgumentError
+from simcluster.kernels.arguments import axis_index, scalar
 from simcluster.kernels.registry import Array, Namespace, op
 from simcluster.kernels.rows import as_rows, checked_nd_rows, checked_rows, require_strict_indices
 
@@ -18,9 +19,7 @@ def gather(params: Array, indices: Array, *, xp: Namespace) -> Array:
 def gather_v2(
     params: Array, indices: Array, axis: Array, *, xp: Namespace, batch_dims: int = 0
 ) -> Array:
-    if axis.ndim:
-        raise InvalidArgumentError("axis must be a scalar")
-    return take(xp, params, indices, int(axis), batch_dims)
+    return take(xp, params, indices, scalar(axis, "axis"), batch_dims)
 
 
 @op("GatherNd", "params: Tparams, indices: Tindices -> output: Tparams")
@@ -39,9 +38,7 @@ def gather_nd(
 
 def take(xp: Namespace, params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
     """The result is never a view, so it does not keep a variable from being updated in place."""
-    if not -params.ndim <= axis < params.ndim:
-        raise InvalidArgumentError(f"shape {list(params.shape)} has no axis {axis}")
-    axis %= params.ndim
+    axis = axis_index(axis, params.ndim)
     if batch_dims:
         batch_dims = _checked_batch_dims(params, indices, axis, batch_dims)
     before, size, after = params.shape[:axis], params.shape[axis], params.shape[axis + 1 :]

@@ -10,9 +10,10 @@ import numpy as np
 
 from simcluster.errors import InvalidArgumentError, UnimplementedError
 from simcluster.kernels.registry import Array, Namespace
+from simcluster.kernels.variable import packed
 
-Combine = Callable[..., Array]
-"""A ufunc, or a function that is called like one: `combine(old, update, out=new)`."""
+Combine = Callable[[Array, Array], Array]
+"""A ufunc, or any function from the old rows and their updates to the new rows."""
 
 _BLOCK_BYTES = 1 << 17
 # Below either of these, grouping the indices costs more than visiting each element.
@@ -103,7 +104,7 @@ def put_rows(xp: Namespace, table: Array, rows: Array, values: Array) -> None:
 
 def fold_rows(xp: Namespace, combine: Combine, table: Array, rows: Array, updates: Array) -> None:
     """Combine each update into its row of a contiguous matrix, in order, and so round as a loop."""
-    width = table.shape[1]
+    width, updates = table.shape[1], packed(updates)
     is_ufunc = isinstance(combine, xp.ufunc)
     if is_ufunc and (updates.size < _MIN_GROUPED_SIZE or width < _MIN_GROUPED_WIDTH):
         _fold_elements(xp, combine, table, rows, updates)
@@ -113,8 +114,7 @@ def fold_rows(xp: Namespace, combine: Combine, table: Array, rows: Array, update
         groups = _fold_frequent_rows(xp, combine, table, rows, updates, groups)
     for positions in rounds(xp, groups, width * table.itemsize):
         targets = rows.take(positions)
-        block = table.take(targets, 0)
-        put_rows(xp, table, targets, combine(block, updates.take(positions, 0), out=block))
+        put_rows(xp, table, targets, combine(table.take(targets, 0), updates.take(positions, 0)))
 
 
 def _fold_elements(xp: Namespace, ufunc: Array, table: Array, rows: Array, updates: Array) -> None:
@@ -146,7 +146,7 @@ def _stable_sort(xp: Namespace, keys: Array) -> tuple[Array, Array]:
     """Sort row numbers or counts, and tell where each was."""
     # With the position in the low bits a plain sort is stable, and far faster than argsort.
     bits = len(keys).bit_length()
-    packed = keys << bits
-    packed |= xp.arange(len(keys))
-    packed.sort()
-    return packed >> bits, packed & ((1 << bits) - 1)
+    tagged = keys << bits
+    tagged |= xp.arange(len(keys))
+    tagged.sort()
+    return tagged >> bits, tagged & ((1 << bits) - 1)

@@ -6,7 +6,10 @@ import functools
 import math
 
 from simcluster.errors import InvalidArgumentError
-from simcluster.kernels.registry import Array, Namespace, op
+from simcluster.kernels.arguments import check_shape, vector
+from simcluster.kernels.arithmetic import divide_toward_zero
+from simcluster.kernels.filling import zeros
+from simcluster.kernels.registry import Array, Kernel, Namespace, op
 from simcluster.kernels.rows import (
     as_rows,
     checked_nd_rows,
@@ -15,6 +18,7 @@ from simcluster.kernels.rows import (
     put_rows,
     require_strict_indices,
 )
+from simcluster.kernels.slicing import Indexer, strided_op
 from simcluster.kernels.variable import Variable
 from simcluster.kernels.variable_ops import checked_shape, existing
 
@@ -26,18 +30,43 @@ _UFUNCS = {
     "Min": "minimum",
     "Max": "maximum",
 }
+_SLICE = "begin: Index, end: Index, strides: Index, value: T"
 
 
 @op("ScatterNd", "indices: Tindices, updates: T, shape: Tindices -> output: T")
 def scatter_nd(
     indices: Array, updates: Array, shape: Array, *, xp: Namespace, bad_indices_policy: str = ""
 ) -> Array:
-    if shape.ndim != 1 or not indices.ndim or not updates.ndim:
-        raise InvalidArgumentError("shape must be a vector, and indices and updates at least that")
-    result = xp.full(shape.tolist(), b"" if updates.dtype == object else 0, updates.dtype)
+    result = zeros(vector(shape, "shape"), updates.dtype, xp)
     depth, rows = _locate_nd(xp, result.shape, indices, updates, bad_indices_policy)
     _write(xp, "Add", as_rows(result, depth), rows, updates)
     return result
+
+
+@strided_op("StridedSliceAssign", f"ref: &T, {_SLICE} -> output_ref: &T", stateful=True)
+def strided_slice_assign(indexer: Indexer, xp: Namespace) -> Kernel:
+    def kernel(x: Variable, begin: Array, end: Array, strides: Array, value: Array) -> Variable:
+        checked_shape(x, value.dtype)
+        index = indexer(begin, end, strides)
+        shape = x.peek()[index].shape
+        if math.prod(shape):
+            # Like numpy's assignment, TensorFlow's drops leading axes of size 1.
+            extra = tuple(range(value.ndim - len(shape)))
+            value = xp.broadcast_to(xp.squeeze(value, extra), shape)
+            x.mutable()[index] = value
+        return x
+
+    return kernel
+
+
+@strided_op("ResourceStridedSliceAssign", f"ref: resource, {_SLICE} ->", stateful=True)
+def resource_strided_slice_assign(indexer: Indexer, xp: Namespace) -> Kernel:
+    assign = strided_slice_assign(indexer, xp)
+
+    def kernel(x: Variable, *operands: Array) -> None:
+        assign(existing(x), *operands)
+
+    return kernel
 
 
 def _write(xp: Namespace, kind: str, table: Array, rows: Array, updates: Array) -> None:
@@ -45,7 +74,7 @@ def _write(xp: Namespace, kind: str, table: Array, rows: Array, updates: Array) 
     if kind == "Update":
         put_rows(xp, table, rows, updates)
     elif _is_integer_division(kind, updates):
-        fold_rows(xp, functools.partial(_divide_toward_zero, xp), table, rows, updates)
+        fold_rows(xp, functools.partial(divide_toward_zero, xp=xp), table, rows, updates)
     else:
         fold_rows(xp, getattr(xp, _UFUNCS[kind]), table, rows, updates)
 
@@ -54,28 +83,17 @@ def _is_integer_division(kind: str, updates: Array) -> bool:
     return kind == "Div" and updates.dtype.kind in "iu"
 
 
-def _divide_toward_zero(xp: Namespace, x: Array, y: Array, out: Array) -> Array:
-    return xp.floor_divide(x - xp.fmod(x, y), y, out=out)
-
-
-def _check_updates(updates: Array, expected: tuple[int, ...]) -> None:
-    if updates.shape != expected:
-        raise InvalidArgumentError(f"updates has shape {list(updates.shape)}, not {list(expected)}")
-
-
 def _locate_nd(
     xp: Namespace, shape: tuple[int, ...], indices: Array, updates: Array, policy: str
 ) -> tuple[int, Array]:
     """Check a scatter by coordinates. Return how many axes it indexes, and the rows."""
     require_strict_indices(policy)
-    if not shape or not indices.ndim:
-        raise InvalidArgumentError("the target and the indices must be at least vectors")
-    if indices.ndim == 1:
-        indices = indices[:, None]
+    if not shape or indices.ndim < 2:
+        raise InvalidArgumentError("the target must have rank 1 or more, and indices 2 or more")
     depth = indices.shape[-1]
     if not math.prod(shape) and (indices.size or updates.size):
         raise InvalidArgumentError(f"cannot scatter into the empty shape {list(shape)}")
-    _check_updates(updates, indices.shape[:-1] + shape[depth:])
+    check_shape(updates, "updates", indices.shape[:-1] + shape[depth:])
     return depth, checked_nd_rows(xp, indices, shape)
 
 
@@ -89,7 +107,7 @@ def _define_scatter(kind: str) -> None:
             raise InvalidArgumentError("integer division by zero")
         if not updates.ndim:
             updates = xp.broadcast_to(updates, indices.shape + shape[1:])
-        _check_updates(updates, indices.shape + shape[1:])
+        check_shape(updates, "updates", indices.shape + shape[1:])
         rows = checked_rows(xp, indices, shape[0])
         _write(xp, kind, as_rows(variable.mutable()), rows, updates)
         return variable

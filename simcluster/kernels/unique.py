@@ -45,8 +45,9 @@ def _first_positions(xp: Namespace, x: Array, positions: Array) -> Array:
             table[keys] = len(x)
             xp.minimum.at(table, keys, positions)
             return table.take(keys)
-    if x.dtype.name == "bfloat16":
-        x = x.astype(np.float32)  # Its own sort is misled by NaN.
+    if x.dtype.name.endswith("float16"):
+        # TensorFlow hashes the bits of these types, so it tells 0 from -0.
+        x = xp.where(xp.isnan(x), np.float32("nan"), x.view(np.uint16))
     order = x.argsort()
     groups = group_sorted(xp, x.take(order), order)
     first = xp.empty_like(positions)

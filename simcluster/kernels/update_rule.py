@@ -16,17 +16,18 @@ from typing import Any
 
 import numpy as np
 
-from simcluster.errors import InvalidArgumentError, UnimplementedError
-from simcluster.kernels.registry import Array, Kernel, Namespace, op_factory
+from simcluster.errors import InternalError, InvalidArgumentError, UnimplementedError
+from simcluster.kernels.registry import Array, Attrs, Kernel, Namespace, op_factory
 from simcluster.kernels.rows import as_rows, checked_rows, group_rows, put_rows, rounds
-from simcluster.kernels.variable import Variable
-from simcluster.kernels.variable_ops import check_fits, checked_shape, existing
+from simcluster.kernels.variable import Variable, packed
+from simcluster.kernels.variable_ops import check_fits, checked_shape
 
 Rule = Callable[..., None]
+Signs = Callable[[Attrs, bool], dict[str, str]]
+"""From the attributes and whether the op is sparse, the sign that each scalar must have."""
 
 # The blocks of a rule's operands and temporaries stay in a core's own cache together.
 _BLOCK_BYTES = 1 << 17
-_NOT_SCALARS = ("grad", "indices")
 _INPUT_TYPES = {"indices": "Tindices", "global_step": "int64"}
 _SIGN_CHECKS = {
     "positive": lambda value: value > 0,
@@ -42,15 +43,13 @@ def update_rule(
     dense: bool = True,
     sparse: bool = True,
     references: bool = True,
-    signs: dict[str, str] | None = None,
+    signs: Signs = lambda attrs, is_sparse: {},
 ) -> Callable[[Rule], Rule]:
-    """`signs` says which scalars must be positive, non-negative or non-positive."""
-
     def define(rule: Rule) -> Rule:
         inputs = rule.__code__.co_varnames[1 : rule.__code__.co_argcount]
         for is_sparse in [False] * dense + [True] * sparse:
             for is_resource in [True] + [False] * references:
-                _define_op(name, rule, inputs, slots + 1, signs or {}, is_sparse, is_resource)
+                _define_op(name, rule, inputs, slots + 1, signs, is_sparse, is_resource)
         return rule
 
     return define
@@ -61,7 +60,7 @@ def _define_op(
     rule: Rule,
     inputs: tuple[str, ...],
     count: int,
-    signs: dict[str, str],
+    signs: Signs,
     is_sparse: bool,
     is_resource: bool,
 ) -> None:
@@ -69,7 +68,6 @@ def _define_op(
     grad_at = names.index("grad")
     apply = _apply_sparse if is_sparse else _apply_dense
     operand_names = [*names[: grad_at + 1], *["indices"] * is_sparse, *names[grad_at + 1 :]]
-    scalars = [(at, each) for at, each in enumerate(operand_names) if each not in _NOT_SCALARS]
     signature = ", ".join(
         [f"{each}: {'resource' if is_resource else '&T'}" for each in inputs[:count]]
         + [f"{each}: {_INPUT_TYPES.get(each, 'T')}" for each in operand_names]
@@ -83,16 +81,22 @@ def _define_op(
     @functools.wraps(rule)  # The registry binds the rule's keyword parameters.
     def bind(**settings: Any) -> Kernel:
         xp, bound = settings["xp"], functools.partial(rule, **settings)
+        scalars = [
+            (at, each, signs(settings, is_sparse).get(each))
+            for at, each in enumerate(operand_names)
+            if each not in ("grad", "indices")
+        ]
 
         def kernel(*values: Any) -> Variable | None:
             variables, operands = values[:count], list(values[count:])
-            if is_resource:
-                for variable in variables:
-                    existing(variable)
+            for variable in variables:
+                if is_resource and not variable.initialized:
+                    # Unlike TensorFlow's other ops on resources, which say NOT_FOUND.
+                    raise InternalError(f"variable {variable.name} is uninitialized")
             if count > 1 and len(set(variables)) < count:
                 raise UnimplementedError("a variable and its slots must be different variables")
-            for at, scalar in scalars:
-                operands[at] = _checked_scalar(scalar, operands[at], signs.get(scalar))
+            for at, scalar, sign in scalars:
+                operands[at] = _checked_scalar(scalar, operands[at], sign)
             apply(xp, bound, variables, operands, grad_at)
             return None if is_resource else variables[0]
 
@@ -139,7 +143,7 @@ def _apply_sparse(
             f"a gradient of shape {list(grad.shape)} with indices of shape {list(indices.shape)} "
             f"does not fit variable {variables[0].name} of shape {list(shape)}"
         )
-    rows, grad = checked_rows(xp, indices, shape[0]), as_rows(grad)
+    rows, grad = checked_rows(xp, indices, shape[0]), as_rows(packed(grad))
     tables = [as_rows(variable.mutable()) for variable in variables]
     for positions in rounds(xp, group_rows(xp, rows), grad.shape[1] * grad.itemsize):
         targets = rows.take(positions)

@@ -12,6 +12,12 @@ from simcluster.errors import FailedPreconditionError
 from simcluster.wire.dtypes import Shape
 
 
+def packed(x: Any) -> Any:
+    """Contiguous and aligned. numpy would copy the whole of any other array at each `take`."""
+    flags = x.flags
+    return x if flags.c_contiguous and getattr(flags, "aligned", True) else x.copy()
+
+
 class Variable:
     """A value that is updated in place, unless someone still holds what a read returned.
 
@@ -43,7 +49,7 @@ class Variable:
 
     def assign(self, value: Any) -> None:
         self._snapshot = None
-        self._array = np.array(value) if isinstance(value, np.generic) else value
+        self._array = np.array(value) if isinstance(value, np.generic) else packed(value)
         if self.on_update:
             self.on_update(self.name, "assign")
 
@@ -67,7 +73,7 @@ class Variable:
         in_place = self._begin_update()
         old = self._array
         if not in_place:
-            self._array = np.empty_like(old, order="C")
+            self._array = np.empty_like(old)
         return old, self._array
 
     def destroy(self) -> None:
@@ -76,7 +82,7 @@ class Variable:
     def _begin_update(self) -> bool:
         """Announce an update, and tell whether the array may be overwritten."""
         flags = self.peek().flags
-        owns_memory = flags.owndata and flags.c_contiguous and getattr(flags, "writeable", True)
+        owns_memory = flags.owndata and getattr(flags, "writeable", True)
         del flags  # It refers to the array.
         if self.on_update:
             self.on_update(self.name, "update")
