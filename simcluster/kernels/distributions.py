@@ -99,5 +99,20 @@ def integers(minval: Array, maxval: Array) -> Distribution:
     return distribution
 
 
+def categorical(bits: Bits, logits: Array, count: int, dtype: Any) -> Array:
+    """Draw `count` classes for each row of logits. Those that are not finite are never drawn."""
+    if logits.ndim != 2 or logits.shape[1] == 0:
+        raise InvalidArgumentError(f"logits must be a matrix with columns, not {logits.shape}")
+    logits = logits.astype(np.float64)
+    finite = np.isfinite(logits)
+    shifted = logits - logits.max(1, keepdims=True, initial=-np.inf, where=finite)
+    totals = np.where(finite, np.exp(shifted), 0).cumsum(1)
+    targets = sample(uniform, bits, (len(logits), count), totals.dtype) * totals[:, -1:]
+    classes = np.empty(targets.shape, dtype)
+    for row, running_total in enumerate(totals):
+        classes[row] = running_total.searchsorted(targets[row], "right")
+    return classes
+
+
 def _group_size(dtype: Any) -> int:
     return 2 if dtype.itemsize == 8 else 4

@@ -33,9 +33,10 @@ def dynamic_stitch(*inputs: Array, xp: Namespace) -> Array:
     indices, data = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
     row_shape = data[0].shape[indices[0].ndim :]
     positions = xp.concatenate(indices, None)
-    if positions.size and positions.min() < 0:
+    # On short arrays argmin and argmax take a fraction of the time of min and max.
+    if positions.size and positions[positions.argmin()] < 0:
         raise InvalidArgumentError(f"index {positions.min()} is negative")
-    length = int(positions.max()) + 1 if positions.size else 0
+    length = int(positions[positions.argmax()]) + 1 if positions.size else 0
     merged = zeros((length, *row_shape), data[0].dtype, xp)
     for where_to, values in zip(indices, data, strict=True):
         merged[where_to.reshape(-1)] = _rows(values, where_to, row_shape)

@@ -6,15 +6,16 @@ import functools
 import math
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from simcluster.kernels import distributions
-from simcluster.kernels.arguments import vector
+from simcluster.kernels.arguments import scalar, vector
 from simcluster.kernels.context import KernelContext
 from simcluster.kernels.distributions import BLOCKS_PER_SAMPLE, Bits, Distribution, sample
 from simcluster.kernels.philox import philox
-from simcluster.kernels.registry import Array, Kernel, Namespace, op_factory
+from simcluster.kernels.registry import Array, Kernel, Namespace, op, op_factory
 from simcluster.wire.dtypes import DType
 
 Stream = Callable[[int], Bits]
@@ -50,7 +51,7 @@ def _quick_stream(seed: int) -> Stream:
     return lambda blocks: bits
 
 
-def _draw(stream: Stream, distribution: Distribution, shape: Array, dtype: Array) -> Array:
+def _draw(stream: Stream, distribution: Distribution, shape: Array, dtype: Any) -> Array:
     sizes = vector(shape, "shape")
     return sample(distribution, stream(math.prod(sizes) * BLOCKS_PER_SAMPLE), sizes, dtype)
 
@@ -85,3 +86,38 @@ def random_uniform_int(
     return lambda shape, minval, maxval: xp.asarray(
         _draw(stream, distributions.integers(minval, maxval), shape, minval.dtype)
     )
+
+
+@op("Multinomial", "logits: T, num_samples: int32 -> output: output_dtype=int64", stateful=True)
+def multinomial(
+    logits: Array,
+    num_samples: Array,
+    *,
+    context: KernelContext,
+    node: str,
+    output_dtype: DType,
+    seed: int = 0,
+    seed2: int = 0,
+) -> Array:
+    count = scalar(num_samples, "num_samples")
+    words = 2 * 4 * math.ceil(max(count, 0) / 4)  # Two for a sample, in fours.
+    bits = node_stream(context, node, seed, seed2)(len(logits) * words * BLOCKS_PER_SAMPLE)
+    return distributions.categorical(bits, logits, count, output_dtype.numpy)
+
+
+@op("RandomShuffle", "value: T -> output: T", stateful=True)
+def random_shuffle(
+    x: Array, *, context: KernelContext, node: str, seed: int = 0, seed2: int = 0
+) -> Array:
+    if x.size <= 1 or len(x) <= 1:
+        return x
+    length = len(x)
+    bits = node_stream(context, node, seed, seed2)(math.ceil((length - 1) / 4))
+    if not (seed or seed2):
+        return x[sample(distributions.full_range, bits, [length], np.dtype(np.uint64)).argsort()]
+    words = sample(distributions.full_range, bits, [length - 1], np.dtype(np.uint32))
+    order = list(range(length))
+    for i, word in enumerate(words.tolist()):
+        other = i + word % (length - i)
+        order[i], order[other] = order[other], order[i]
+    return x.take(order, 0)

@@ -1,5 +1,7 @@
 """Stateful random ops: TensorFlow's stream with a seed, and its distribution without one."""
 
+import itertools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -64,3 +66,24 @@ def test_unseeded_samples_advance_and_follow_the_context_seed():
     first, second = two_steps(1)
     assert first != second
     assert two_steps(1) == [first, second] != two_steps(2)
+
+
+def test_seeded_shuffles_follow_the_stock_stream():
+    values = [np.arange(10), np.int64(1), np.arange(12).reshape(6, 2), np.ones((3, 0), np.int64)]
+    values += [np.arange(3), np.arange(1000)]
+    assert_same_stream("RandomShuffle", [[value] for value in values], {"seed": 4, "seed2": 5})
+
+
+def test_an_unseeded_shuffle_gives_every_order_equally_often():
+    context = BareContext()
+    orders = [run_kernel("RandomShuffle", [np.arange(3)], {}, context)[0] for _ in range(1200)]
+    found, counts = np.unique(orders, axis=0, return_counts=True)
+    assert found.tolist() == [list(order) for order in itertools.permutations(range(3))]
+    assert abs(counts - 200).max() < 50
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_seeded_classes_follow_the_stock_stream(dtype):
+    logits = np.array([[0, 1, -np.inf, 0.5], [2, 2, 2, np.nan]], dtype)
+    calls = [[logits, np.int32(5)], [logits, np.int32(0)], [logits[:1], np.int32(999)]] * 2
+    assert_same_stream("Multinomial", calls, {"seed": 4, "seed2": 5})
