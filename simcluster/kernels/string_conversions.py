@@ -32,10 +32,12 @@ def as_string(
     if T in (DType.variant, DType.resource):
         raise UnimplementedError(f"AsString of type {T.name} is not supported")
     kind = x.dtype.kind
-    if kind in "iubO" and (precision >= 0 or ((scientific or shortest) and kind != "O")):
+    if kind in "iub" and (precision >= 0 or scientific or shortest):
         raise InvalidArgumentError(f"precision, scientific and shortest do not apply to {T.name}")
     if (scientific and shortest) or fill not in ("", " ", "+", "-", "0", "#"):
         raise InvalidArgumentError("choose scientific or shortest, and a fill of ' +-0#' or none")
+    if kind == "O" and width <= 0:
+        return x
     if kind == "b":
         return each(lambda flag: b"true" if flag else b"false", x)
     size = (str(width) if width > 0 else "") + (f".{precision}" if precision >= 0 else "")

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from simcluster.wire.dtypes import DType
-from tests.kernel_cases.layout import index_types, indices, integers, rarely, spoiled
+from tests.kernel_cases.layout import index_types, indices, rarely, spoiled
 from tests.kernel_cases.table import FLOATS, Call, arrays, case, shapes
 
 # The values at the top make the counter carry and wrap.
@@ -37,7 +37,9 @@ def full_range(draw, op):
 @case("StatelessRandomUniformInt StatelessRandomUniformIntV2")
 def in_range(draw, op):
     limits = np.iinfo(draw(index_types))
-    bounds = sorted(integers(draw, limits.min, limits.max, 2))
+    bounds = sorted(draw(st.sets(st.integers(limits.min, limits.max), min_size=2, max_size=2)))
+    if not op.endswith("V2") and draw(rarely):
+        bounds.reverse()
     return Call([*shape_and_source(draw, op), *np.array(bounds, limits.dtype)])
 
 

@@ -110,7 +110,7 @@ def as_string(draw, op):
         "width": draw(st.sampled_from([-1, 0, 3, 14])),
         "fill": draw(st.sampled_from(["", *" +-0#x"])),
     }
-    if x.dtype.kind not in "iubO" or draw(rarely):
+    if x.dtype.kind not in "iub" or draw(rarely):
         attrs["precision"] = draw(st.integers(-1, 4))
         attrs |= {"scientific": draw(st.booleans()), "shortest": draw(rarely)}
     return Call([x], attrs)
