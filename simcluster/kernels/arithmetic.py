@@ -95,7 +95,7 @@ def div(*, xp: Namespace, T: DType) -> Kernel:
 @op_factory("TruncateDiv", BINARY)
 def truncate_div(*, xp: Namespace, T: DType) -> Kernel:
     if T in INTEGERS:
-        # Of all the divisions, TensorFlow reports only this one's zero as an internal error.
+        # In the two Truncate ops, TensorFlow reports a zero divisor as an internal error.
         return _refusing_zero(functools.partial(divide_toward_zero, xp=xp), InternalError)
     return lambda x, y: xp.trunc(x / y)
 
@@ -113,8 +113,13 @@ def floor_mod(*, T: DType) -> Kernel:
     return _refusing_zero(operator.mod) if T in INTEGERS else widened(operator.mod, T)
 
 
-@op_factory("Mod TruncateMod", BINARY)
+@op_factory("TruncateMod", BINARY)
 def truncate_mod(*, xp: Namespace, T: DType) -> Kernel:
+    return _refusing_zero(xp.fmod, InternalError) if T in INTEGERS else xp.fmod
+
+
+@op_factory("Mod", BINARY)
+def mod(*, xp: Namespace, T: DType) -> Kernel:
     return _refusing_zero(xp.fmod) if T in INTEGERS else xp.fmod
 
 

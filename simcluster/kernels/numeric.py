@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from simcluster.errors import InvalidArgumentError
-from simcluster.kernels.registry import Array, Kernel
+from simcluster.kernels.registry import Array, Kernel, Namespace
 from simcluster.kernels.widening import widening
 from simcluster.wire.dtypes import DType
 
@@ -15,10 +17,28 @@ INTEGERS = frozenset(dtype for dtype in DType if "int" in dtype.name)
 UNARY = "x: T -> y: T"
 BINARY = "x: T, y: T -> z: T"
 
+BLOCK_SIZE = 32768
+"""So many elements fit in a processor's cache several times."""
+
 
 def widened(kernel: Kernel, dtype: DType) -> Kernel:
     """Like `widening`, at no cost per call where the type is wide already."""
     return widening(kernel) if dtype in HALVES else kernel
+
+
+def in_blocks(function: Kernel, xp: Namespace) -> Kernel:
+    """Apply a formula of many steps to vectors so short that its temporaries stay in the cache."""
+
+    def kernel(x: Array) -> Array:
+        flat = x.ravel()
+        if x.size <= BLOCK_SIZE or xp is not np:
+            return function(flat).reshape(x.shape)
+        result = np.empty_like(flat)
+        for start in range(0, x.size, BLOCK_SIZE):
+            result[start : start + BLOCK_SIZE] = function(flat[start : start + BLOCK_SIZE])
+        return result.reshape(x.shape)
+
+    return kernel
 
 
 def require_same_shape(first: Array, *others: Array) -> None:
@@ -28,17 +48,3 @@ def require_same_shape(first: Array, *others: Array) -> None:
             raise InvalidArgumentError(
                 f"the inputs must have one shape, not {list(first.shape)} and {list(other.shape)}"
             )
-
-
-def scalar_of(value: Array, name: str) -> Array:
-    """The Python number in an input that must have rank 0."""
-    if value.ndim:
-        raise InvalidArgumentError(f"{name} must be a scalar, not of shape {list(value.shape)}")
-    return value.item()
-
-
-def checked_axis(axis: int, rank: int) -> int:
-    """The axis counted from the front."""
-    if not -rank <= axis < rank:
-        raise InvalidArgumentError(f"axis {axis} is out of range for an input of rank {rank}")
-    return axis % rank

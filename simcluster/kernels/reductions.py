@@ -9,17 +9,11 @@ from collections.abc import Callable
 import numpy as np
 
 from simcluster.errors import InvalidArgumentError
+from simcluster.kernels.arguments import axis_index, scalar
 from simcluster.kernels.arithmetic import divide_toward_zero
-from simcluster.kernels.numeric import (
-    FLOATS,
-    HALVES,
-    INTEGERS,
-    checked_axis,
-    scalar_of,
-    widened,
-)
+from simcluster.kernels.folding import extreme, sum_floats
+from simcluster.kernels.numeric import BLOCK_SIZE, COMPLEXES, FLOATS, HALVES, INTEGERS, widened
 from simcluster.kernels.registry import Array, Kernel, Namespace, op_factory
-from simcluster.kernels.sums import sum_floats
 from simcluster.wire.dtypes import DType
 
 _Axes = tuple[int, ...]
@@ -50,7 +44,7 @@ def _reduction(name: str, element: str = "T") -> Callable[[_MakeReducer], _MakeR
 
 @functools.lru_cache(maxsize=4096)
 def _plan(shape: tuple[int, ...], *indices: int) -> tuple[_Axes, tuple[int, ...]]:
-    axes = {checked_axis(index, len(shape)) for index in indices}
+    axes = {axis_index(index, len(shape)) for index in indices}
     if len(axes) < len(indices):
         raise InvalidArgumentError(f"the axes {list(indices)} contain a duplicate")
     kept_shape = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
@@ -78,6 +72,9 @@ def mean(xp: Namespace, dtype: DType) -> _Reducer:
 
     if dtype in INTEGERS:
         return of_integers
+    if dtype in COMPLEXES:
+        # As for integers, the mean of nothing is 0.
+        return lambda x, axes: x.sum(axes) / (_count(x, axes) or 1)
     add_up = sum_(xp, DType.float32 if dtype in HALVES else dtype)
     return _in_float32(lambda x, axes: add_up(x, axes) / _count(x, axes), dtype)
 
@@ -97,30 +94,32 @@ def prod(xp: Namespace, dtype: DType) -> _Reducer:
 
 @_reduction("Max")
 def max_(xp: Namespace, dtype: DType) -> _Reducer:
-    return _extreme(xp, "max", np.iinfo(dtype.numpy).min if dtype in INTEGERS else -math.inf)
+    lowest = np.iinfo(dtype.numpy).min if dtype in INTEGERS else -math.inf
+    return _extreme(xp, "max", np.maximum, lowest)
 
 
 @_reduction("Min")
 def min_(xp: Namespace, dtype: DType) -> _Reducer:
-    return _extreme(xp, "min", np.iinfo(dtype.numpy).max if dtype in INTEGERS else math.inf)
+    highest = np.iinfo(dtype.numpy).max if dtype in INTEGERS else math.inf
+    return _extreme(xp, "min", np.minimum, highest)
 
 
 @_reduction("All", "bool")
 def all_(xp: Namespace, dtype: DType) -> _Reducer:
-    return _extreme(xp, "all", True)
+    return _extreme(xp, "all", np.logical_and, True)
 
 
 @_reduction("Any", "bool")
 def any_(xp: Namespace, dtype: DType) -> _Reducer:
-    return _extreme(xp, "any", False)
+    return _extreme(xp, "any", np.logical_or, False)
 
 
-def _extreme(xp: Namespace, method: str, identity: float) -> _Reducer:
+def _extreme(xp: Namespace, method: str, ufunc: np.ufunc, identity: float) -> _Reducer:
     def reducer(x: Array, axes: _Axes) -> Array:
         if not x.size:
             shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
             return xp.full(shape, identity, x.dtype)
-        return getattr(x, method)(axes)
+        return extreme(x, axes, ufunc) if xp is np else getattr(x, method)(axes)
 
     return reducer
 
@@ -152,12 +151,16 @@ def _position(method: str, better: Kernel, sign: int, dtype: DType, index_type: 
     target = index_type.numpy
 
     def kernel(x: Array, dimension: Array) -> Array:
-        axis = checked_axis(scalar_of(dimension, "dimension"), x.ndim)
-        if worst is not None:
+        axis = axis_index(scalar(dimension, "dimension"), x.ndim)
+        if worst is not None and (x.size < BLOCK_SIZE or not _is_finite(x)):
             x = better(x, worst)
         return getattr(x, method)(axis).astype(target, copy=False)
 
     return kernel
+
+
+def _is_finite(x: Array) -> bool:
+    return math.isfinite(x.min()) and math.isfinite(x.max())
 
 
 @op_factory("L2Loss", "t: T -> output: T")
@@ -169,7 +172,7 @@ def _define_scan(name: str, identity: float, accumulate: Kernel) -> None:
     @op_factory(name, "x: T, axis: Tidx=int32 -> out: T")
     def factory(*, xp: Namespace, exclusive: bool = False, reverse: bool = False) -> Kernel:
         def kernel(x: Array, axis_input: Array) -> Array:
-            axis = checked_axis(scalar_of(axis_input, "axis"), x.ndim)
+            axis = axis_index(scalar(axis_input, "axis"), x.ndim)
             leading = (slice(None),) * axis
             order = (*leading, slice(None, None, -1 if reverse else 1))
             x = x[order]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from simcluster.errors import InvalidArgumentError
-from simcluster.kernels.numeric import INTEGERS, scalar_of
+from simcluster.kernels.arguments import scalar
+from simcluster.kernels.numeric import INTEGERS
 from simcluster.kernels.registry import Array, Namespace, op
 from simcluster.wire.dtypes import DType
 
@@ -26,7 +27,7 @@ def range_(start: Array, limit: Array, delta: Array, *, xp: Namespace, Tidx: DTy
 
 @op("LinSpace", "start: T, stop: T, num: Tidx=int32 -> output: T")
 def lin_space(start: Array, stop: Array, num: Array, *, xp: Namespace) -> Array:
-    count = scalar_of(num, "num")
+    count = scalar(num, "num")
     if count <= 0:
         raise InvalidArgumentError(f"num must be positive, not {count}")
-    return xp.linspace(scalar_of(start, "start"), scalar_of(stop, "stop"), count, dtype=start.dtype)
+    return xp.linspace(scalar(start, "start"), scalar(stop, "stop"), count, dtype=start.dtype)

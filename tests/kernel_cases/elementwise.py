@@ -3,6 +3,7 @@ import numpy as np
 from simcluster.wire.dtypes import DType
 from tests.kernel_cases.operands import (
     INEXACT,
+    INTEGERS,
     NUMBERS,
     REAL,
     WIDE_FLOATS,
@@ -14,7 +15,7 @@ from tests.kernel_cases.operands import (
     pair,
     rarely,
 )
-from tests.kernel_cases.table import FLOATS, INDICES, SIGNED, Call, case
+from tests.kernel_cases.table import COMPLEX, FLOATS, INDICES, SIGNED, Call, case, shapes
 
 
 def unary(names, dtypes, **options):
@@ -31,6 +32,11 @@ unary("Square", NUMBERS)
 unary("Floor Ceil IsNan IsInf IsFinite", FLOATS)
 unary("Sqrt Rsqrt Reciprocal Inv Exp Expm1 Log Log1p Sigmoid", INEXACT)
 unary("Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh", INEXACT)
+unary("Erfinv", WIDE_FLOATS, low=-1, high=1)
+unary("Ndtri", WIDE_FLOATS, low=0, high=1)
+unary("Lgamma Digamma", [*WIDE_FLOATS, "float16"], low=-6, high=14)
+unary("Invert PopulationCount", INTEGERS)
+unary("Conj", COMPLEX)
 unary("LogicalNot", ["bool"])
 binary("Add", ["O", *INEXACT, *SIGNED, "O"])
 binary("AddV2 Sub Mul Div", NUMBERS)
@@ -40,6 +46,7 @@ binary("Mod TruncateMod", WIDE_FLOATS + INDICES)
 binary("SquaredDifference", INEXACT + INDICES)
 binary("Atan2", FLOATS)
 binary("Less LessEqual Greater GreaterEqual", REAL)
+binary("BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift", INTEGERS, high=40)
 binary("LogicalAnd LogicalOr", ["bool"])
 
 
@@ -53,6 +60,14 @@ def rounding(draw, op):
     dtype = one_of(draw, *(WIDE_FLOATS if op == "Rint" else FLOATS + INDICES))
     x = operand(draw, dtype)
     return Call([x if dtype in INDICES else np.array(x / 2, dtype)])
+
+
+@case("Erf Erfc")
+def error_function(draw, op):
+    dtype, shape = one_of(draw, *FLOATS), (3, 30_000) if rarely(draw) else None
+    # In float64, TensorFlow gives NaN at the infinities. We give the limit.
+    limit = one_of(draw, 1, 5, 40)
+    return Call([operand(draw, dtype, shape, dtype != "float64", low=-limit, high=limit)])
 
 
 @case("Pow")
@@ -74,8 +89,8 @@ def add_n(draw, op):
 @case("ClipByValue")
 def clip_by_value(draw, op):
     x = operand(draw, one_of(draw, *FLOATS, *SIGNED))
-    shapes = [one_of(draw, (), mostly(draw, x.shape)) for _ in range(2)]
-    return Call([x, *(operand(draw, x.dtype, shape, special=False) for shape in shapes)])
+    bounds = [one_of(draw, (), mostly(draw, x.shape)) for _ in range(2)]
+    return Call([x, *(operand(draw, x.dtype, shape, special=False) for shape in bounds)])
 
 
 @case("Equal NotEqual")
@@ -116,3 +131,24 @@ def cast(draw, op):
     low = 0 if is_partial and target.kind == "u" else -100
     x = operand(draw, source, special=not is_partial, low=low, high=100)
     return Call([x], {"DstT": DType.of(target)})
+
+
+@case("Bitcast")
+def bitcast(draw, op):
+    source, target = (np.dtype(one_of(draw, "float32", *INTEGERS)) for _ in range(2))
+    shape = mostly(draw, (*draw(shapes(max_rank=2)), max(1, target.itemsize // source.itemsize)))
+    return Call(
+        [operand(draw, source, shape, special=target.kind != "f")], {"type": DType.of(target)}
+    )
+
+
+@case("Complex")
+def complex_(draw, op):
+    real, imag = pair(draw, WIDE_FLOATS)
+    return Call([real, imag], {"Tout": DType.of(np.result_type(real, "complex64"))})
+
+
+@case("Real Imag Angle ComplexAbs")
+def complex_part(draw, op):
+    z = operand(draw, one_of(draw, *COMPLEX))
+    return Call([z], {"Tout": DType.of(z.real.dtype)})

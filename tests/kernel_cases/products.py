@@ -1,5 +1,5 @@
 from simcluster.wire.dtypes import DType
-from tests.kernel_cases.operands import INEXACT, broadcastable, flags, mostly, one_of, operand
+from tests.kernel_cases.operands import INEXACT, REAL, broadcastable, flags, mostly, one_of, operand
 from tests.kernel_cases.table import COMPLEX, INDICES, Call, case, shapes
 
 
@@ -31,3 +31,33 @@ def batch_mat_mul_v3(draw, op):
     dtype = one_of(draw, "float32", "int8", *COMPLEX, *INDICES)
     inputs = factors(draw, dtype, [batch, broadcastable(draw, batch)], attrs)
     return Call(inputs, attrs | {"Tout": DType.int32 if dtype == "int8" else DType[dtype]})
+
+
+EQUATIONS = """
+    abc,cde->abde abde,cde->abc abde,abc->cde abcd,cde->abe aecd,abcd->acbe acbe,aecd->abcd
+    acbe,abcd->aecd ...i,ij->...j ...ij,...jk->...ik i...,...i->... a...b,b->...a i,j->ji i,i->
+    ,-> ij,->ji ij,ij->ij ijk,jl->l iij,jk->ki i,j->iji ij->ji ij->j ii-> ii->i i->ii ...i->i...
+    ...ii->... ...i->i ij
+""".split()  # noqa: SIM905
+
+
+@case("Einsum")
+def einsum(draw, op):
+    equation, dtype = one_of(draw, *EQUATIONS), one_of(draw, *INEXACT, *INDICES)
+    sizes = dict(zip("abcdeijkl", draw(shapes(9, 9, one_of(draw, 1, 1, 0), 3)), strict=True))
+    batch = draw(shapes(max_rank=2, min_size=1))
+    operands = []
+    for term in equation.partition("->")[0].split(","):
+        shape = ()
+        for label in term.replace("...", "."):
+            shape += broadcastable(draw, batch) if label == "." else (sizes[label],)
+        operands.append(operand(draw, dtype, mostly(draw, shape), special=False, low=-1, high=2))
+    return Call([operands], {"equation": equation}, slack=8)
+
+
+@case("Cross")
+def cross(draw, op):
+    dtype, shape = one_of(draw, *REAL), mostly(draw, (*draw(shapes(max_rank=2)), 3))
+    return Call(
+        [operand(draw, dtype, s, special=False) for s in (shape, mostly(draw, shape))], slack=4
+    )
