@@ -1,9 +1,13 @@
 """Activation functions and their gradients.
 
-Selecting by a mask mispredicts a branch on every other element, so these kernels clip and multiply.
+Selecting by a mask mispredicts every other branch, so most of these kernels clip and multiply.
 """
 
 from __future__ import annotations
+
+import math
+
+import numpy as np
 
 from simcluster.errors import InvalidArgumentError
 from simcluster.kernels.registry import Array, Namespace, op
@@ -11,12 +15,15 @@ from simcluster.kernels.widening import widening
 
 _ACTIVATION = "features: T -> activations: T"
 _GRADIENT = "gradients: T, features: T -> backprops: T"
+_WORTH_CLIPPING = 8192
 _SELU_SCALE = 1.0507009873554805
 _SELU_ALPHA = 1.6732632423543772
 
 
 @op("Relu", _ACTIVATION)
 def relu(x: Array, *, xp: Namespace) -> Array:
+    if x.size > _WORTH_CLIPPING and x.dtype.kind == "f":
+        return x.clip(0, math.inf)  # Slower to call, but vectorised where `maximum(x, 0)` is not.
     return xp.maximum(x, 0)
 
 
@@ -26,8 +33,9 @@ def relu_grad(grad: Array, x: Array) -> Array:
 
 
 @op("Relu6", _ACTIVATION)
+@widening
 def relu6(x: Array, *, xp: Namespace) -> Array:
-    return xp.minimum(xp.maximum(x, 0), 6)
+    return xp.clip(x, 0, 6)
 
 
 @op("Relu6Grad", _GRADIENT)
@@ -38,6 +46,8 @@ def relu6_grad(grad: Array, x: Array) -> Array:
 @op("LeakyRelu", "features: T=float32 -> activations: T")
 @widening
 def leaky_relu(x: Array, *, xp: Namespace, alpha: float = 0.2) -> Array:
+    if 0 < alpha < 1:
+        return xp.maximum(x, x * np.float32(alpha))
     return x * _leaky_slope(xp, x, alpha)
 
 

@@ -43,7 +43,7 @@ def draw_activation(draw, op):
 @case("Relu Relu6 LeakyRelu Elu Selu Softplus Softsign")
 def activation(draw, op):
     dtype, shape, attrs = draw_activation(draw, op)
-    limit = draw(st.sampled_from([8, 100]))
+    limit, shape = draw(st.sampled_from([8, 100])), (100, 100) if draw(rarely) else shape
     return Call([draw(arrays(dtype, shape, -limit, limit, special=True))], attrs)
 
 
