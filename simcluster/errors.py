@@ -15,7 +15,15 @@ class ClusterError(RuntimeError):
 
 
 class TaskDiedError(ClusterError):
-    """A task exited although no fault called for it."""
+    """A task exited although no fault called for it, or while it ran the caller's code."""
+
+
+class ClusterTimeoutError(ClusterError, TimeoutError):
+    """A wait passed its deadline. The message says what the tasks were doing."""
+
+
+class FaultNotFiredError(ClusterError, AssertionError):
+    """A fault's moment never came, so the test did not test what it meant to."""
 
 
 class Code(enum.IntEnum):

@@ -1,4 +1,4 @@
-"""Names of tasks and devices. A task's name is a string such as "worker:1"."""
+"""Names of tasks, devices and addresses. A task's name is a string such as "worker:1"."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ _SHORT_TASK = re.compile(rf"({JOB_NAME.pattern}):{_NUMBER}")
 _JOB = re.compile(rf"job:({JOB_NAME.pattern}|\*)")
 _NUMBERED = re.compile(rf"(replica|task):{_NUMBER}")
 _UNIT = re.compile(rf"(?:device:([A-Za-z]\w*|\*)|((?i:cpu|gpu)))(?::{_NUMBER})?")
+_IPV4_LOOPBACK = re.compile(r"127(\.\d+){3}")
 
 
 class Device(NamedTuple):
@@ -79,3 +80,35 @@ def long_name(task: str) -> str:
     """The form that TensorFlow prints, and looks for in error messages."""
     job, _, index = task.partition(":")
     return f"/job:{job}/replica:0/task:{index}"
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @staticmethod
+    def parse(text: str) -> Address:
+        """Read "host:port" or "[::1]:port", with or without "grpc://"."""
+        host, _, port = text.strip().removeprefix("grpc://").rstrip("/").rpartition(":")
+        if not host or not port.isdecimal() or not 0 < int(port) < 65536:
+            raise InvalidArgumentError(f"malformed address {text!r}; try '127.0.0.1:2222'")
+        return Address(host.strip("[]").lower(), int(port))
+
+    @property
+    def is_loopback(self) -> bool:
+        return self.host in ("localhost", "::1") or bool(_IPV4_LOOPBACK.fullmatch(self.host))
+
+    @property
+    def numeric(self) -> Address:
+        """The same for the two ways to write the IPv4 loopback."""
+        return Address("127.0.0.1", self.port) if self.host == "localhost" else self
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class Peer(NamedTuple):
+    """A task that can be called."""
+
+    name: str
+    address: Address

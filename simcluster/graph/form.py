@@ -6,9 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from simcluster.errors import InvalidArgumentError, StatusError, UnimplementedError
+from simcluster.errors import InvalidArgumentError, NotFoundError, StatusError, UnimplementedError
 from simcluster.kernels import OPS, OpDef
 from simcluster.wire.dtypes import DType
+
+_OPAQUE = (DType.resource, DType.variant)
 
 
 class Output(NamedTuple):
@@ -37,6 +39,10 @@ class Node:
     """Nodes that must have run before this one."""
     device: str = ""
     attrs: Mapping[str, Any] = field(default_factory=dict)
+    colocated: tuple[str, ...] = ()
+    """Nodes that must be on the same device as this one."""
+    movable: bool = False
+    """Set by placement on a node that costs nothing: each task that needs it gets a copy."""
 
     def predecessors(self) -> Iterator[str]:
         for source in self.inputs:
@@ -62,21 +68,34 @@ class Node:
             raise InvalidArgumentError(f"node {self.name!r} has no output {port}")
         return dtypes[port]
 
+    def is_opaque(self, port: int) -> bool:
+        """Whether that output is a handle or a variant, which never leave their task."""
+        if self.op not in OPS:
+            return False
+        try:
+            return self.output_dtype(port) in _OPAQUE
+        except StatusError:
+            # The node is reported if a step needs it.
+            return False
+
+    def is_reference(self, port: int) -> bool:
+        outputs = self.definition.outputs
+        return port < len(outputs) and outputs[port].is_ref
+
+    def takes_reference(self, position: int) -> bool:
+        inputs = OPS[self.op].inputs if self.op in OPS else ()
+        return bool(inputs) and inputs[min(position, len(inputs) - 1)].is_ref
+
     def blame(self, error: StatusError) -> StatusError:
         """Name this node in the form from which TensorFlow's client finds its source line."""
         return type(error)(f"{error.message}\n\t [[{{{{node {self.name}}}}}]]")
 
 
-@dataclass
-class OpGraph:
-    nodes: dict[str, Node] = field(default_factory=dict)
-    functions: dict[str, Any] = field(default_factory=dict)
-    """The library: FunctionDef messages, which are imported when first called."""
+Nodes = dict[str, Node]
+"""A graph: its nodes by name."""
 
-    def node(self, name: str) -> Node:
-        if name not in self.nodes:
-            raise InvalidArgumentError(f"the graph has no node {name!r}")
-        return self.nodes[name]
 
-    def dtype(self, tensor: Output) -> DType:
-        return self.node(tensor.node).output_dtype(tensor.port)
+def find(nodes: Nodes, name: str) -> Node:
+    if name not in nodes:
+        raise NotFoundError(f"the graph has no node {name!r}")
+    return nodes[name]

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from simcluster.kernels.variable import Variable
-from simcluster.wire.attrs import FunctionRef
 
 _State = TypeVar("_State")
 
@@ -27,9 +26,6 @@ class KernelContext(Protocol):
 
     def random_seed(self, node: str) -> int:
         """A seed for a node that has none. It follows the cluster's, and differs by session."""
-
-    def function(self, ref: FunctionRef) -> Callable[..., Awaitable[Sequence[Any]]]:
-        """A function of the graph's library, ready to be called on this device."""
 
     def save(self, prefix: str, tensors: Sequence[tuple[str, str, Any]]) -> None:
         """Write (name, shape and slice, value) triples as a checkpoint."""

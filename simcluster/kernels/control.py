@@ -1,68 +1,47 @@
-"""Ops that call functions of the graph's library."""
+"""Control flow and transfers. Programs carry these out themselves, so most have no kernel."""
 
 from __future__ import annotations
 
-import asyncio
-import time
-from collections.abc import Sequence
+import numpy as np
 
-from simcluster.errors import InvalidArgumentError
-from simcluster.kernels.context import KernelContext
-from simcluster.kernels.registry import Array, Kernel, op, op_factory
-from simcluster.wire.attrs import FunctionRef
+from simcluster.errors import InternalError, InvalidArgumentError
+from simcluster.kernels.registry import Array, op
 
-# A loop lets its task serve other messages, such as its own cancellation, this often.
-_LOOP_SLICE_SECONDS = 0.002
-
-
-def _is_true(condition: Array) -> bool:
-    return bool(condition.item() if condition.ndim == 0 else condition.size)
+SWITCHES = frozenset({"Switch", "RefSwitch", "_SwitchN"})
+MERGES = frozenset({"Merge", "RefMerge"})
+ENTERS = frozenset({"Enter", "RefEnter"})
+EXITS = frozenset({"Exit", "RefExit"})
+NEXT_ITERATIONS = frozenset({"NextIteration", "RefNextIteration"})
+SENDS = frozenset({"_Send", "_HostSend"})
+RECEIVES = frozenset({"_Recv", "_HostRecv"})
 
 
-@op_factory("If StatelessIf", "cond: Tcond, input: *Tin -> output: *Tout", stateful=True)
-def if_(*, context: KernelContext, then_branch: FunctionRef, else_branch: FunctionRef) -> Kernel:
-    branches = context.function(else_branch), context.function(then_branch)
-
-    async def run(condition: Array, *inputs: Array) -> Sequence[Array]:
-        return await branches[_is_true(condition)](*inputs)
-
-    return run
-
-
-@op_factory("Case StatelessCase", "index: int32, input: *Tin -> output: *Tout", stateful=True)
-def case(*, context: KernelContext, branches: list[FunctionRef]) -> Kernel:
-    functions = [context.function(branch) for branch in branches]
-
-    async def run(index: Array, *inputs: Array) -> Sequence[Array]:
-        return await functions[int(index) if 0 <= index < len(functions) else -1](*inputs)
-
-    return run
+@op("Switch", "data: T, pred: bool -> output_false: T, output_true: T", stateful=True)
+@op("RefSwitch", "data: &T, pred: bool -> output_false: &T, output_true: &T", stateful=True)
+@op("_SwitchN", "data: T, index: int32 -> outputs: num_outs*T", stateful=True)
+@op("Merge", "inputs: N*T -> output: T, value_index: int32", stateful=True)
+@op("RefMerge", "inputs: &N*T -> output: &T, value_index: int32", stateful=True)
+@op("Enter Exit NextIteration", "data: T -> output: T", stateful=True)
+@op("RefEnter RefExit RefNextIteration", "data: &T -> output: &T", stateful=True)
+@op("_Send _HostSend _Retval", "tensor: T ->", stateful=True)
+@op("_Recv _HostRecv", "-> tensor: tensor_type", stateful=True)
+@op("_Arg", "-> output: T", stateful=True)
+def structural(*inputs: Array) -> None:
+    raise InternalError("this op shapes a program and cannot be called")
 
 
-@op_factory("While StatelessWhile", "input: *T -> output: *T", stateful=True)
-def while_(*, context: KernelContext, cond: FunctionRef, body: FunctionRef) -> Kernel:
-    test, advance = context.function(cond), context.function(body)
-
-    async def run(*inputs: Array) -> Sequence[Array]:
-        state: Sequence[Array] = inputs
-        resumed = time.monotonic()
-        while _is_true((await test(*state))[0]):
-            state = await advance(*state)
-            if time.monotonic() - resumed > _LOOP_SLICE_SECONDS:
-                await asyncio.sleep(0)
-                resumed = time.monotonic()
-        return state
-
-    return run
-
-
-@op_factory("PartitionedCall StatefulPartitionedCall", "args: *Tin -> output: *Tout", stateful=True)
-def call(*, context: KernelContext, f: FunctionRef) -> Kernel:
-    return context.function(f)
+@op("ToBool", "input: T -> output: bool")
+def to_bool(x: Array) -> Array:
+    return np.bool_(x.item() if x.ndim == 0 else x.size)
 
 
 @op("Assert", "condition: bool, data: *T ->", stateful=True)
 def assert_(condition: Array, *data: Array, summarize: int = 3) -> None:
     if not condition:
         shown = (item.ravel()[: summarize if summarize >= 0 else None].tolist() for item in data)
-        raise InvalidArgumentError(f"assertion failed: {' '.join(map(str, shown))}")
+        raise InvalidArgumentError(f"assertion failed: {' '.join(map(_show, shown))}")
+
+
+def _show(items: list[object]) -> str:
+    texts = (i.decode(errors="replace") if isinstance(i, bytes) else str(i) for i in items)
+    return f"[{' '.join(texts)}]"

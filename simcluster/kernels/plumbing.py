@@ -9,7 +9,8 @@ from simcluster.kernels.registry import Array, Kernel, op, op_factory
 from simcluster.wire.dtypes import DType, Shape
 
 
-@op("NoOp ControlTrigger", "->")
+@op("NoOp", "->")
+@op("ControlTrigger", "->", stateful=True)
 def no_op() -> None:
     pass
 
@@ -30,6 +31,8 @@ def placeholder(*, node: str, dtype: DType, shape: Shape = Shape()) -> NoReturn:
 
 
 @op("PlaceholderWithDefault", "input: dtype -> output: dtype")
+@op("RefIdentity", "input: &T -> output: &T")
+@op("LoopCond", "input: bool -> output: bool", stateful=True)
 @op("Identity StopGradient PreventGradient Snapshot", "input: T -> output: T")
 def identity(x: Array) -> Array:
     """Programs know this kernel and do not call it."""

@@ -13,7 +13,8 @@ import numpy as np
 
 from simcluster.errors import InvalidArgumentError, UnimplementedError
 from simcluster.wire.dtypes import DType, Shape
-from simcluster.wire.graph_pb2 import AttrValue
+from simcluster.wire.graph_pb2 import AttrValue, NameAttrList
+from simcluster.wire.tensor_pb2 import TensorShapeProto
 from simcluster.wire.tensors import decode_tensor, encode_tensor
 
 
@@ -59,6 +60,12 @@ def encode_attrs(attrs: Mapping[str, Any], encoded: Mapping[str, AttrValue]) -> 
                 _encode(item, encoded[name].list, in_list=True)
         else:
             _encode(value, encoded[name], in_list=False)
+
+
+def encode_shape(shape: Shape, proto: TensorShapeProto) -> None:
+    proto.unknown_rank = shape.dims is None
+    for size in shape.dims or ():
+        proto.dim.add(size=-1 if size is None else size)
 
 
 def _decode(name: str, attr: AttrValue) -> Any:
@@ -117,13 +124,21 @@ def _encode(value: Any, into: Any, *, in_list: bool) -> None:
         case str():
             scalar("s", value.encode(errors="surrogateescape"))
         case Shape():
-            shape = message("shape")
-            shape.unknown_rank = value.dims is None
-            for size in value.dims or ():
-                shape.dim.add(size=-1 if size is None else size)
+            encode_shape(value, message("shape"))
         case FunctionRef():
             function = message("func")
             function.name = value.name
             encode_attrs(value.attrs, function.attr)
         case _:
             raise TypeError(f"{value!r} cannot be an attribute")
+
+
+def attrs_key(attrs: Mapping[str, Any]) -> tuple[tuple[str, bytes], ...]:
+    """Equal for attributes that mean the same. Names that start with "_" are only hints."""
+    if isinstance(attrs, WireAttrs):
+        encoded = attrs.encoded
+    else:
+        encoded = NameAttrList().attr
+        encode_attrs(attrs, encoded)
+    names = sorted(name for name in encoded if not name.startswith("_"))
+    return tuple([(name, encoded[name].SerializeToString()) for name in names])

@@ -1,9 +1,10 @@
 """Stock TensorFlow as the judge of a kernel."""
 
+import inspect
+
 import ml_dtypes
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.framework import op_def_registry
 
 from simcluster.wire.dtypes import DType, Shape
 
@@ -12,7 +13,7 @@ _TOLERANCE = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 2e-5, "complex64": 5
 
 def run_stock(op, inputs, attrs=None):
     """Run the op eagerly, and return the flat list of its outputs."""
-    names = [arg.name for arg in op_def_registry.get(op).input_arg]
+    names = list(inspect.signature(getattr(tf.raw_ops, op)).parameters)[: len(inputs)]
     given = dict(zip(names, inputs, strict=True)) | (attrs or {})
     result = getattr(tf.raw_ops, op)(**{name: _to_stock(value) for name, value in given.items()})
     return [] if result is None else [_from_stock(value) for value in tf.nest.flatten(result)]

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from simcluster.graph.graphdef import export_graph
 
 import simcluster
 from simcluster import graph as sg
+from simcluster.graph.graphdef import export_graph
 from tests.core import test_builder_gradients as gradient_cases
 from tests.core import test_builder_values as value_cases
 

@@ -1,0 +1,83 @@
+"""Rewrites that save work at each step. Every node keeps its name, so triggers still find it."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from simcluster.graph.form import Node, Nodes, Output
+from simcluster.names import task_of
+from simcluster.wire.attrs import attrs_key
+
+_HOST: Any = types.SimpleNamespace(xp=np)
+"""All the context that a kernel without state needs."""
+
+
+def fold_constants(nodes: Nodes, max_bytes: int) -> Nodes:
+    """Compute now what depends only on constants of the same task. `nodes` must be in order."""
+    folded: Nodes = {}
+    for name, node in nodes.items():
+        sources = [folded.get(source.node) for source in node.inputs]
+        constants = [source for source in sources if source and _is_constant_for(source, node)]
+        if constants and len(constants) == len(sources) and _is_pure(node):
+            node = _evaluate(node, constants, max_bytes)
+        folded[name] = node
+    return folded
+
+
+def merge_duplicates(nodes: Nodes) -> Nodes:
+    """Make a node that repeats an earlier one an Identity of it. `nodes` must be in order."""
+    merged: Nodes = {}
+    first: dict[Hashable, str] = {}
+    same_as: dict[str, str] = {}
+    for name, node in nodes.items():
+        if _is_pure(node) and (node.inputs or node.op == "Const") and not _reads_ref(node, nodes):
+            inputs = tuple((same_as.get(source, source), port) for source, port in node.inputs)
+            device = "" if node.movable else node.device
+            key = (node.op, inputs, node.controls, device, attrs_key(node.attrs))
+            original = same_as[name] = first.setdefault(key, name)
+            if original != name and node.op not in ("Const", "Identity"):
+                attrs = {"T": node.output_dtype(0)}
+                node = Node(name, "Identity", (Output(original),), (), node.device, attrs)
+        merged[name] = node
+    return merged
+
+
+def _is_pure(node: Node) -> bool:
+    definition = node.definition
+    has_one_output = len(definition.outputs) == 1 and not definition.returns_sequence
+    return has_one_output and not definition.stateful and not node.is_reference(0)
+
+
+def _reads_ref(node: Node, nodes: Nodes) -> bool:
+    return any(nodes[source.node].is_reference(source.port) for source in node.inputs)
+
+
+def _is_constant_for(source: Node, node: Node) -> bool:
+    # A constant that the user put on another task is traffic that a test may count on.
+    return source.op == "Const" and (
+        source.movable or task_of(source.device) == task_of(node.device)
+    )
+
+
+def _evaluate(node: Node, constants: list[Node], max_bytes: int) -> Node:
+    if node.is_opaque(0):
+        return node
+    try:
+        with np.errstate(all="ignore"):
+            kernel = node.definition.bind(node.name, node.attrs, _HOST)
+            value = kernel(*(np.asarray(constant.attrs["value"]) for constant in constants))
+    except Exception:
+        # The step reports it, unless the node is in a branch that is not taken.
+        return node
+    if value.nbytes > max_bytes:
+        return node
+    controls = (name for other in (node, *constants) for name in other.controls)
+    attrs = {"dtype": node.output_dtype(0), "value": value}
+    movable = node.movable and all(constant.movable for constant in constants)
+    return Node(
+        node.name, "Const", (), tuple(dict.fromkeys(controls)), node.device, attrs, (), movable
+    )

@@ -1,0 +1,95 @@
+"""Events, which are made from the records of the journals when someone asks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from simcluster.faults.triggers import STEP_METHODS, Moment
+from simcluster.history.journal import Record
+from simcluster.names import CLIENT
+
+KINDS = (
+    *("start", "exit", "step", "call", "reply", "tensor", "update", "write", "checkpoint"),
+    *("run", "arm", "fault", "hit", "heal"),
+)
+
+_FIELDS = {
+    "call": ("method", "source", "step_id"),
+    "reply": ("method", "source", "step_id", "status", "message"),
+    "tensor": ("receiver", "step_id", "name", "variable", "bytes"),
+    "update": ("step_id", "name", "action"),
+    "checkpoint": ("step_id", "path", "action"),
+    "write": ("path", "action"),
+    "hit": ("fault", "method", "sender", "receiver", "step_id", "name"),
+    "start": ("pid",),
+    "exit": ("pid", "status", "planned"),
+    "run": ("name",),
+    "arm": ("fault", "description"),
+    "fault": ("fault", "description"),
+    "heal": ("fault", "description", "by_hand"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Its details are also its attributes: `event.method` is `event.details["method"]`."""
+
+    time: float
+    """Seconds since the cluster was made, on a clock that all its processes share."""
+    task: str
+    kind: str
+    details: dict[str, Any]
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "details" or name not in self.details:
+            raise AttributeError(f"the event has no detail {name!r}")
+        return self.details[name]
+
+    def __str__(self) -> str:
+        shown = (item for item in self.details.items() if item[0] != "step_id" and item[1] != "")
+        details = " ".join(f"{name}={value}" for name, value in shown)
+        return f"{self.time:8.3f}s {self.task} {self.kind} {details}"
+
+    @property
+    def moment(self) -> Moment | None:
+        """The event as a trigger would see it."""
+        match self.kind:
+            case "call":
+                return Moment("rpc", self.task, self.method, (), self.source)
+            case "reply":
+                return Moment("rpc", self.task, self.method, (), self.source, "after")
+            case "tensor" if self.bytes >= 0:
+                return Moment(
+                    "rpc", self.task, "", [self.name, self.variable], self.receiver, "after"
+                )
+            case "write":
+                return Moment("write", self.task, self.path)
+        return None
+
+
+def events_of(record: Record, journal: str, origin: int) -> Iterator[Event]:
+    """`journal` is the task that wrote the record. The owner's records name their task."""
+    nanoseconds, tag, *fields = record
+    task = fields.pop(0) if journal == CLIENT else journal
+    if tag == "start":
+        # It is written once the task is up, and by then the task may have been called.
+        nanoseconds = fields.pop()
+
+    def event(kind: str, *values: Any, **more: Any) -> Event:
+        details = dict(zip(_FIELDS.get(kind, ()), values, strict=False)) | more
+        return Event((nanoseconds - origin) / 1e9, task, kind, details)
+
+    if tag == "push":
+        # A pushed tensor is recorded once, and stands for the whole call.
+        call = ("RecvTensor", *fields[:2])
+        yield event("call", *call)
+        yield event("tensor", *fields, method="RecvTensor")
+        yield event("reply", *call, "OK", "")
+    elif tag == "tensor":
+        yield event("tensor", *fields, method="RecvTensor")
+    else:
+        yield event(tag, *fields)
+    if tag == "call" and fields[0] in STEP_METHODS:
+        yield event("step", method=fields[0], source=fields[1])

@@ -1,0 +1,1 @@
+"""What runs inside a task. It does not know who started it."""

@@ -1,0 +1,1 @@
+"""The master service: it turns a client's graph into partitions and drives their steps."""

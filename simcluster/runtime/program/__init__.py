@@ -1,0 +1,1 @@
+"""The executor: a partition is compiled once to Python code, and each step runs that code."""

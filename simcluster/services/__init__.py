@@ -1,0 +1,1 @@
+"""The gRPC face of a task, and the process around it."""

@@ -1,0 +1,102 @@
+"""Every call that differs between Linux and other Unix systems."""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+import struct
+import sys
+import tempfile
+
+LINUX = sys.platform == "linux"
+
+_PR_SET_PDEATHSIG = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_SOL_LOCAL, _LOCAL_PEERCRED = 0, 1
+
+
+def die_with_parent(parent: int) -> None:
+    """Have the kernel kill this process, even a stopped one, when its parent exits."""
+    if LINUX:
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def keep_freed_memory() -> None:
+    """Stop malloc from returning each step's arrays to the kernel and faulting them in again."""
+    if LINUX:
+        import ctypes
+
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+            mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+            mallopt(_M_ARENA_MAX, 1)
+
+
+def wait_until_stopped(child: int) -> None:
+    """Return once SIGSTOP has taken hold of a child, or it has exited. It is not reaped."""
+    if hasattr(os, "waitid"):
+        os.waitid(os.P_PID, child, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
+
+def anonymous_file(size: int) -> int:
+    """A sparse file with no name, which vanishes with the last process that has it."""
+    if LINUX:
+        descriptor = os.memfd_create("simcluster")
+    else:
+        with tempfile.TemporaryFile() as file:
+            descriptor = os.dup(file.fileno())
+    os.ftruncate(descriptor, size)
+    return descriptor
+
+
+def free_pages(mapping: object, offset: int, size: int) -> None:
+    """Give the memory behind a part of an anonymous file's mapping back."""
+    if LINUX:
+        import mmap
+
+        assert isinstance(mapping, mmap.mmap)
+        mapping.madvise(mmap.MADV_REMOVE, offset, size)
+
+
+def hold_port(host: str) -> socket.socket:
+    """Bind a free port without listening: no one else is given it, and a task can listen on it."""
+    holder = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR if LINUX else socket.SO_REUSEPORT, 1)
+    try:
+        holder.bind((host, 0))
+    except OSError:
+        holder.close()
+        raise
+    return holder
+
+
+def shares_held_port() -> bool:
+    """Whether a server needs SO_REUSEPORT to listen on a held port."""
+    return not LINUX
+
+
+def local_socket_name(address: str) -> str:
+    """Where the task with this TCP address takes connections from its own host."""
+    if LINUX:
+        # Abstract names leave no file behind and, like ports, belong to a network namespace.
+        return f"\0simcluster/{os.getuid()}/{address}"
+    return os.path.join(tempfile.gettempdir(), f"simcluster-{os.getuid()}-{address}")
+
+
+def remove_local_socket(address: str) -> None:
+    if not LINUX and os.path.lexists(name := local_socket_name(address)):
+        os.unlink(name)
+
+
+def peer_is_same_user(connection: socket.socket) -> bool:
+    if LINUX:
+        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    else:
+        credentials = connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERCRED, 76)
+    # Both structures have the user id second.
+    return bool(struct.unpack_from("II", credentials)[1] == os.geteuid())

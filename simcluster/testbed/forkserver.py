@@ -1,0 +1,121 @@
+"""The process that tasks are forked from, and that ends them when their owner is gone.
+
+It has imported all that a task needs, and has never started a thread or used gRPC. It is not
+multiprocess's own fork server, which re-runs the user's main module in each child, leaves a socket
+file, and cannot end a stopped child after its owner is killed.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import os
+import shutil
+import signal
+import socket
+from typing import Any
+
+import multiprocess
+
+from simcluster import system
+from simcluster.testbed import inside
+from simcluster.testbed.launch import Launch
+from simcluster.testbed.pipes import Pipe, readable
+
+
+class _ForkServer:
+    def __init__(self, owner: Pipe) -> None:
+        self._owner = owner
+        self._children: dict[int, Any] = {}
+        self._signals, self._wakeup = socket.socketpair()
+        self._wakeup.setblocking(False)
+        signal.set_wakeup_fd(self._wakeup.fileno(), warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    def serve(self) -> None:
+        while True:
+            ready = readable([self._owner, self._signals])
+            if self._signals in ready:
+                self._signals.recv(4096)
+                self._reap()
+            if self._owner in ready:
+                if (message := self._owner.receive()) is None:
+                    return
+                getattr(self, message[0])(*message[1:])
+
+    def launch(self, token: int, launch: Launch, control: Pipe) -> None:
+        child = multiprocess.get_context("fork").Process(
+            target=self._become_task, args=(launch, control, os.getpid()), name=launch.name
+        )
+        try:
+            child.start()
+        except OSError as error:
+            self._owner.send("refused", token, str(error))
+        else:
+            self._children[token] = child
+            self._owner.send("launched", token, child.pid)
+        control.close()
+
+    def signal(self, token: int, number: int) -> None:
+        # Only a parent knows that the id still belongs to the process that it started.
+        if (child := self._children.get(token)) and child.exitcode is None:
+            _signal_family(child.pid, number)
+            if number == signal.SIGSTOP:
+                system.wait_until_stopped(child.pid)
+        self._owner.send("signalled", token, None)
+
+    def preload(self, modules: list[str]) -> None:
+        for name in modules:
+            importlib.import_module(name)
+        gc.freeze()
+
+    def end_all(self) -> None:
+        for child in self._children.values():
+            if child.exitcode is None:
+                _signal_family(child.pid, signal.SIGKILL)
+        for child in self._children.values():
+            child.join()
+
+    def _reap(self) -> None:
+        for token, child in list(self._children.items()):
+            if child.exitcode is not None:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(child.pid, signal.SIGKILL)
+                self._owner.send("exited", token, child.exitcode)
+                self._children.pop(token).close()
+
+    def _become_task(self, launch: Launch, control: Pipe, parent: int) -> None:
+        system.die_with_parent(parent)
+        os.setpgid(0, 0)
+        signal.set_wakeup_fd(-1)
+        for number in (signal.SIGCHLD, signal.SIGTERM):
+            signal.signal(number, signal.SIG_DFL)
+        for end in (self._owner, self._signals, self._wakeup):
+            end.close()
+        for sibling in self._children.values():
+            os.close(sibling.sentinel)
+        inside.main(launch, control)
+
+
+def _signal_family(pid: int, number: int) -> None:
+    """The task, and the processes that it has started."""
+    try:
+        os.killpg(pid, number)
+    except (ProcessLookupError, PermissionError):
+        os.kill(pid, number)
+
+
+def main(descriptor: int, directory: str) -> None:
+    os.set_inheritable(descriptor, False)
+    system.keep_freed_memory()
+    server = _ForkServer(Pipe(descriptor))
+    try:
+        server.preload(["numpy.random"])
+        gc.enable()
+        server.serve()
+    finally:
+        server.end_all()
+        shutil.rmtree(directory, ignore_errors=True)
+    os._exit(0)

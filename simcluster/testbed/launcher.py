@@ -1,0 +1,179 @@
+"""Start and signal tasks through a fork server. One serves all the clusters of a process."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import itertools
+import json
+import os
+import queue
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from simcluster.errors import ClusterError
+
+if TYPE_CHECKING:
+    from simcluster.testbed.launch import Launch
+    from simcluster.testbed.pipes import Pipe
+
+DEADLINE_SECONDS = 60.0
+"""For a process to start, stop or exit. It is far more than a loaded machine needs."""
+
+_BOOTSTRAP = """# simcluster fork server
+import gc, json, sys
+gc.disable()
+sys.path[:] = json.loads(sys.argv[1])
+from simcluster.testbed.forkserver import main
+main(int(sys.argv[2]), sys.argv[3])
+"""
+# Tasks share the host's cores, so each does its arithmetic on one.
+_ONE_THREAD = dict.fromkeys(
+    ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
+
+class Process:
+    def __init__(self, server: Pipe, token: int, on_exit: Callable[[Process], None]) -> None:
+        self.pid = 0
+        self.status: int | None = None
+        self.problem = ""
+        self.launched, self.exited = threading.Event(), threading.Event()
+        self._server, self._token, self._on_exit = server, token, on_exit
+        self._signalled: queue.SimpleQueue[None] = queue.SimpleQueue()
+
+    def kill(self) -> None:
+        self._server.send("signal", self._token, signal.SIGKILL)
+
+    def signal(self, number: int) -> None:
+        """Return once it is delivered; for SIGSTOP, once the process has stopped."""
+        if not self.exited.is_set() and self._server.send("signal", self._token, number):
+            with contextlib.suppress(queue.Empty):
+                self._signalled.get(timeout=DEADLINE_SECONDS)
+
+    def hear(self, news: str, detail: int | str | None) -> None:
+        if news == "launched":
+            assert isinstance(detail, int)
+            self.pid = detail
+        elif news != "signalled":
+            self.status = detail if isinstance(detail, int) else -signal.SIGKILL
+            self.problem = detail if isinstance(detail, str) else ""
+            self._on_exit(self)
+            self.exited.set()
+        if news != "launched":
+            self._signalled.put(None)
+        self.launched.set()
+
+
+class Launcher:
+    def __init__(self) -> None:
+        self.directory = Path(tempfile.mkdtemp(prefix="simcluster-"))
+        self.is_running = True
+        near, far = socket.socketpair()
+        near.setblocking(True)
+        far.setblocking(True)
+        path = json.dumps([os.path.abspath(entry) for entry in sys.path])
+        arguments = [path, str(far.fileno()), str(self.directory)]
+        with far, open(self.directory / "forkserver.log", "wb") as log:
+            self._server = subprocess.Popen(
+                [sys.executable, "-P", "-c", _BOOTSTRAP, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[far.fileno()],
+                env=os.environ | _ONE_THREAD,
+                # It must outlive a signal to the owner's group, to clean up.
+                start_new_session=True,
+            )
+        # Imported now, while the server is busy with its own imports.
+        from simcluster.testbed.pipes import Pipe
+
+        self._socket = near
+        self._pipe = Pipe(os.dup(near.fileno()))
+        self._tokens = itertools.count()
+        self._processes: dict[int, Process] = {}
+        self._preloaded: set[str] = set()
+        self._listener = threading.Thread(target=self._listen, name="simcluster", daemon=True)
+        self._listener.start()
+
+    @property
+    def pid(self) -> int:
+        return self._server.pid
+
+    def launch(self, launch: Launch, control: Pipe, on_exit: Callable[[Process], None]) -> Process:
+        token = next(self._tokens)
+        process = self._processes[token] = Process(self._pipe, token, on_exit)
+        if not self._pipe.send("launch", token, launch, pipe=control) or not self.is_running:
+            self._listener.join(DEADLINE_SECONDS)
+            raise ClusterError(self._obituary())
+        return process
+
+    def preload(self, *modules: str) -> None:
+        """Have the tasks that start from now on begin with these modules imported."""
+        if missing := set(modules) - self._preloaded:
+            self._preloaded |= missing
+            self._pipe.send("preload", sorted(missing))
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_WR)
+        self._listener.join(DEADLINE_SECONDS)
+        self._pipe.close()
+        self._socket.close()
+        shutil.rmtree(self.directory, ignore_errors=True)
+
+    def disown(self) -> None:
+        """In a fork of the owner: let go, so that the server notices when the owner is gone."""
+        self.is_running = False
+        with open(os.devnull) as nothing:
+            for descriptor in (self._pipe.fileno(), self._socket.fileno()):
+                os.dup2(nothing.fileno(), descriptor, inheritable=False)
+
+    def _listen(self) -> None:
+        while message := self._pipe.receive():
+            news, token, detail = message
+            is_last = news in ("exited", "refused")
+            if process := self._processes.pop(token) if is_last else self._processes.get(token):
+                process.hear(news, detail)
+        self.is_running = False
+        self._server.wait()
+        while self._processes:
+            self._processes.popitem()[1].hear("lost", self._obituary())
+
+    def _obituary(self) -> str:
+        log = self.directory / "forkserver.log"
+        output = log.read_text(errors="replace") if log.exists() else ""
+        return f"the fork server exited with status {self._server.returncode}\n{output}".strip()
+
+
+_launchers: list[Launcher] = []
+_starting = threading.Lock()
+
+
+def launcher() -> Launcher:
+    with _starting:
+        if not _launchers or not _launchers[-1].is_running:
+            _launchers.append(Launcher())
+        return _launchers[-1]
+
+
+@atexit.register
+def _close_all() -> None:
+    while _launchers:
+        _launchers.pop().close()
+
+
+def _disown_all() -> None:
+    while _launchers:
+        _launchers.pop().disown()
+
+
+os.register_at_fork(after_in_child=_disown_all)

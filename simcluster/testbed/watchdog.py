@@ -1,0 +1,86 @@
+"""Notice that nothing is happening any more, and say why."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from simcluster.testbed import debugger
+from simcluster.testbed.task import ask_all
+
+if TYPE_CHECKING:
+    from simcluster.testbed.cluster import Cluster
+
+AFTER_A_DEATH_SECONDS = 5.0
+"""How long a test may go on once a task has died unplanned. It is going to fail anyway."""
+
+_BUSY_SHARE = 0.2
+_BUSY_TIMEOUTS = 5
+
+
+class Watchdog:
+    """Progress is an event in a history or a line in a log.
+
+    Idle clusters count as stalled only if `idle_is_stalled`, as in a test, and even then the
+    caller gets a few more timeouts while it is computing.
+    """
+
+    def __init__(
+        self,
+        clusters: Callable[[], list[Cluster]],
+        on_stop: Callable[[], None],
+        *,
+        idle_is_stalled: bool,
+    ) -> None:
+        self._clusters, self._on_stop, self._idle_is_stalled = clusters, on_stop, idle_is_stalled
+        self._cancelled = threading.Event()
+        self._thread = threading.Thread(target=self._watch, name="simcluster watchdog", daemon=True)
+        self._thread.start()
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        if threading.current_thread() is not self._thread:
+            self._thread.join()
+
+    def _watch(self) -> None:
+        last_size, since, cpu_then, excuses = -1, time.monotonic(), time.process_time(), 0
+        while not self._cancelled.wait(min(self._timeout() / 10, 1.0) or 1.0):
+            clusters, timeout, now = self._clusters(), self._timeout(), time.monotonic()
+            size = sum(cluster.progress() for cluster in clusters)
+            if size != last_size or debugger.in_use.is_set():
+                last_size, since, cpu_then, excuses = size, now, time.process_time(), 0
+            if self._has_old_death(clusters, now):
+                self._stop(clusters, "")
+                return
+            if not timeout or now - since < timeout:
+                continue
+            is_computing = time.process_time() - cpu_then > _BUSY_SHARE * (now - since)
+            is_excused = not self._idle_is_stalled or (is_computing and excuses < _BUSY_TIMEOUTS)
+            if is_excused and not any(map(_is_busy, clusters)):
+                since, cpu_then, excuses = now, time.process_time(), excuses + 1
+                continue
+            self._stop(clusters, f"Nothing happened for {timeout:g} s, so the cluster was stopped.")
+            return
+
+    def _timeout(self) -> float:
+        timeouts = [cluster.settings.timeout for cluster in self._clusters()]
+        return max(timeouts) if timeouts and all(timeouts) else 0.0
+
+    def _has_old_death(self, clusters: list[Cluster], now: float) -> bool:
+        deaths = [cluster.first_death for cluster in clusters if cluster.first_death]
+        is_old = any(now - death > AFTER_A_DEATH_SECONDS for death in deaths)
+        return is_old and self._idle_is_stalled and not debugger.in_use.is_set()
+
+    def _stop(self, clusters: list[Cluster], reason: str) -> None:
+        for cluster in clusters:
+            cluster.abandon(reason)
+        self._on_stop()
+
+
+def _is_busy(cluster: Cluster) -> bool:
+    """Whether a call is open. A task that is frozen or does not answer may have one."""
+    running = [task for task in cluster.tasks if task.alive]
+    answers = ask_all(running, "is busy", 1.0)
+    return any(answers.get(task.name, True) for task in running)
