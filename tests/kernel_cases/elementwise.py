@@ -104,6 +104,13 @@ def approximate_equal(draw, op):
     return Call(pair(draw, WIDE_FLOATS, mostly), {"tolerance": one_of(draw, 1e-5, 1.0, 2.0)})
 
 
+@case("Select")
+def select(draw, op):
+    then, otherwise = pair(draw, ["O", "bool", *NUMBERS], mostly)
+    shape = mostly(draw, one_of(draw, then.shape, then.shape[:1], ()))
+    return Call([operand(draw, "bool", shape), then, otherwise])
+
+
 @case("SelectV2")
 def select_v2(draw, op):
     then, otherwise = pair(draw, ["O", "bool", *NUMBERS])
