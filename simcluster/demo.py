@@ -18,7 +18,7 @@ _REQUIRED_ACCURACY = 0.9
 
 
 class _Classifier:
-    """Softmax regression. Each worker takes a batch, and the ps applies the sum of the gradients."""
+    """Softmax regression. Each worker takes a batch, and the ps sums their gradients."""
 
     def __init__(self, workers: list[str]) -> None:
         with sg.Graph() as self.graph:
@@ -45,7 +45,7 @@ def run_demo(report_directory: Path) -> None:
 
     def train(session: Session, checkpoint: str) -> None:
         for step in range(int(session.run(model.step)), STEPS):
-            feeds = {}
+            feeds: dict[sg.Tensor, object] = {}
             for index, (point_input, label_input) in enumerate(model.inputs):
                 batch = slice((2 * step + index) * BATCH, (2 * step + index + 1) * BATCH)
                 feeds |= {point_input: points[batch], label_input: labels[batch]}

@@ -12,6 +12,7 @@ from typing import Any
 from simcluster.errors import InvalidArgumentError
 from simcluster.kernels.arguments import axis_index, check_shape, scalar, scalar_or_vector, vector
 from simcluster.kernels.registry import Array, Namespace, op
+from simcluster.kernels.variants import Variant
 from simcluster.wire.dtypes import DType
 
 Sizes = tuple[int, ...]
@@ -44,7 +45,7 @@ def empty(shape: Array, *, xp: Namespace, dtype: DType) -> Array:
 
 @op("ZerosLike", "x: T -> y: T")
 def zeros_like(x: Array, *, xp: Namespace) -> Array:
-    return zeros(x.shape, x.dtype, xp)
+    return x.zeros_like() if isinstance(x, Variant) else zeros(x.shape, x.dtype, xp)
 
 
 @op("OnesLike", "x: T -> y: T")

@@ -6,6 +6,8 @@ import pytest
 import simcluster
 from simcluster import graph as sg
 
+ISOLATED = {"isolate_session_state": True}
+
 
 @pytest.fixture(scope="module")
 def running():
@@ -15,7 +17,7 @@ def running():
 
 @pytest.fixture
 def session(running):
-    with sg.Graph() as graph, simcluster.Session(running.target, graph) as session:
+    with sg.Graph() as graph, simcluster.Session(running.target, graph, ISOLATED) as session:
         yield session
 
 

@@ -15,6 +15,8 @@ def run_stock(op, inputs, attrs=None):
     """Run the op eagerly, and return the flat list of its outputs."""
     names = list(inspect.signature(getattr(tf.raw_ops, op)).parameters)[: len(inputs)]
     given = dict(zip(names, inputs, strict=True)) | (attrs or {})
+    if op == "Squeeze":
+        given["axis"] = given.pop("squeeze_dims")
     result = getattr(tf.raw_ops, op)(**{name: _to_stock(value) for name, value in given.items()})
     return [] if result is None else [_from_stock(value) for value in tf.nest.flatten(result)]
 

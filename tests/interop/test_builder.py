@@ -37,6 +37,9 @@ def stock_session(graph):
     return v1.Session(graph=imported)
 
 
+ISOLATED = {"isolate_session_state": True}
+
+
 @pytest.fixture(scope="module")
 def running():
     with simcluster.Cluster("1w0c") as cluster:
@@ -66,7 +69,11 @@ def build_stock(optimizer, use):
 def test_training_equals_stock(running, optimizer, use, runtime, tmp_path):
     graph, saver = build_ours(optimizer, use)
     stock_graph, stock_variables = build_stock(optimizer, use)
-    ours = stock_session(graph) if runtime == "stock" else simcluster.Session(running.target, graph)
+    ours = (
+        stock_session(graph)
+        if runtime == "stock"
+        else simcluster.Session(running.target, graph, ISOLATED)
+    )
     with ours, v1.Session(graph=stock_graph) as stock:
         for session in (ours, stock):
             session.run("init")
@@ -99,6 +106,6 @@ def test_stock_computes_the_same_gradients(running):
         ]
     points = np.random.default_rng(0).uniform(0.5, 2, (2, 3, 4))
     feeds = {x.name: points[0], y.name: points[1]}
-    with stock_session(graph) as stock, simcluster.Session(running.target, graph) as ours:
+    with stock_session(graph) as stock, simcluster.Session(running.target, graph, ISOLATED) as ours:
         for name, a, b in zip(names, ours.run(names, feeds), stock.run(names, feeds), strict=True):
             np.testing.assert_allclose(a, b, rtol=1e-9, atol=1e-12, err_msg=name)

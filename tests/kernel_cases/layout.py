@@ -221,3 +221,40 @@ def list_diff(draw, op):
     dtype = draw(st.sampled_from(["int32", "int64", "float32", "O"]))
     x, y = (draw(arrays(dtype, draw(shapes(1, 1 + draw(rarely))), special=True)) for _ in "xy")
     return Call([x, y], {"out_idx": DType[draw(index_types)]})
+
+
+@case("ExpandDims")
+def expand_dims(draw, op):
+    x = draw(tensors())
+    axis = any_axis(draw, x.ndim + 1)
+    return Call([x, indices(draw, [axis] if draw(rarely) else axis)])
+
+
+@case("Squeeze")
+def squeeze(draw, op):
+    x = draw(tensors(max_size=2))
+    axes = [any_axis(draw, x.ndim) for _ in range(draw(st.integers(0, 2)))]
+    return Call([x], {"squeeze_dims": axes})
+
+
+@case("Split")
+def split(draw, op):
+    x = draw(tensors(min_rank=1))
+    return Call([np.int32(any_axis(draw, x.ndim)), x], {"num_split": draw(st.integers(1, 3))})
+
+
+@case("SplitV")
+def split_v(draw, op):
+    shape, sizes = list(draw(shapes(1))), list(draw(shapes(1, 3)))
+    axis = any_axis(draw, len(shape))
+    shape[axis % len(shape)] = sum(sizes)
+    if draw(st.booleans()):
+        sizes[draw(st.integers(0, len(sizes) - 1))] = -1
+    sizes = indices(draw, spoiled(draw, sizes))
+    return Call([draw(tensors(shape)), sizes, np.int32(axis)], {"num_split": len(sizes)})
+
+
+@case("Where")
+def where(draw, op):
+    dtype = draw(st.sampled_from(["bool", "float32", "int64", "complex64"]))
+    return Call([draw(arrays(dtype, draw(shapes()), special=True))])
