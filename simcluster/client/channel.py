@@ -9,6 +9,7 @@ from simcluster.errors import DeadlineExceededError, from_code
 from simcluster.names import Address, Peer
 from simcluster.runtime.transport import frames
 from simcluster.runtime.transport.arena import Arena
+from simcluster.wire.config_pb2 import ConfigProto, RPCOptions
 from simcluster.wire.methods import METHODS, Message, Method, Tensors
 
 
@@ -19,18 +20,19 @@ class Channel(Protocol):
     def close(self) -> None: ...
 
 
-def open_channel(target: str, config: Any) -> Channel:
+def open_channel(target: str, config: ConfigProto) -> Channel:
     if target in ("", "local"):
         from simcluster.client.in_process import InProcessChannel
 
         return InProcessChannel(config)
-    return TaskChannel(Address.parse(target))
+    return TaskChannel(Address.parse(target), config.rpc_options)
 
 
 class TaskChannel:
     """Takes the same-host path if the task offers it, and gRPC otherwise."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, rpc: RPCOptions) -> None:
+        self._rpc = rpc
         self._peer = Peer("the master", address)
         self._idle: list[frames.FrameSocket] = []
         self._grpc: Any = None
@@ -92,10 +94,8 @@ class TaskChannel:
 
         from simcluster.runtime.transport import remote
 
-        channel = self._grpc or grpc.insecure_channel(
-            str(self._peer.address), remote.CHANNEL_OPTIONS
-        )
-        self._grpc = channel
+        options = (*remote.CHANNEL_OPTIONS, *remote.compression_options(self._rpc))
+        channel = self._grpc = self._grpc or grpc.insecure_channel(str(self._peer.address), options)
         try:
             data = channel.unary_unary(method.path)(
                 remote.encode_request(request, tensors), timeout

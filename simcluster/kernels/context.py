@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from simcluster.kernels.variable import Variable
 
 _State = TypeVar("_State")
+
+
+class Collective(NamedTuple):
+    operation: str
+    group_size: int
+    group_key: int
+    instance_key: int
 
 
 class KernelContext(Protocol):
@@ -26,6 +33,14 @@ class KernelContext(Protocol):
 
     def random_seed(self, node: str) -> int:
         """A seed for a node that has none. It follows the cluster's, and differs by session."""
+
+    async def meet(
+        self, node: str, collective: Collective, tensors: Sequence[Any]
+    ) -> tuple[Any, int]:
+        """Wait for the group. Return its tensors, combined, and this member's rank."""
+
+    def schedule(self, op: str, kernel: Callable[..., Any]) -> Callable[..., Any]:
+        """The kernel, or an `async` one that runs it on another thread."""
 
     def save(self, prefix: str, tensors: Sequence[tuple[str, str, Any]]) -> None:
         """Write (name, shape and slice, value) triples as a checkpoint."""

@@ -7,6 +7,8 @@ import functools
 import os
 import random
 from collections.abc import Awaitable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,10 +19,14 @@ from simcluster.runtime.gate import Gate
 from simcluster.runtime.observer import Observer
 from simcluster.runtime.program.code import Program
 from simcluster.runtime.program.execution import Execution
+from simcluster.runtime.threads import Threads
 from simcluster.runtime.transport.local import Outgoing
 from simcluster.runtime.transport.peers import Peers
 from simcluster.wire.keys import Key
 from simcluster.wire.worker_pb2 import RecvTensorRequest
+
+RUNNING: ContextVar[Step] = ContextVar("step")
+"""The step that the calling kernel belongs to."""
 
 _REMEMBERED_FAILURES = 10_000
 
@@ -51,8 +57,7 @@ class Steps:
     def __init__(self, gate: Gate, peers: Peers) -> None:
         self.gate, self.peers = gate, peers
         self.live: dict[int, Step] = {}
-        self.running = 0
-        """The step whose kernels are running."""
+        self.threads = Threads()
         self._failures: dict[int, StatusError] = {}
 
     def get(self, step_id: int) -> Step:
@@ -75,13 +80,15 @@ class Steps:
             step.stop(error)
 
     def record(self, tag: str, subject: str, action: str) -> None:
-        self.gate.record(tag, self.running, subject, action)
+        self.gate.record(tag, RUNNING.get().id, subject, action)
 
 
 class Step:
     def __init__(self, steps: Steps, step_id: int) -> None:
         self.id = step_id
         self.session = ""
+        self.pool: Executor | None = None
+        self.kernel_threads = 0
         self.observer: Observer | None = None
         self._steps = steps
         self._execution: Execution | None = None
@@ -187,7 +194,8 @@ class Step:
             self._follow(self._pull(edge.peer, key))
 
     def resumed(self) -> None:
-        self._steps.running = self.id
+        RUNNING.set(self)
+        self._steps.threads.use_within_kernels(self.kernel_threads)
 
     def suspended(self) -> None:
         self._steps.peers.flush()

@@ -14,6 +14,7 @@ import numpy as np
 from simcluster.faults.board import Board
 from simcluster.history.journal import Journal
 from simcluster.history.layout import Layout
+from simcluster.runtime.collectives import Collectives
 from simcluster.runtime.disk import Disk
 from simcluster.runtime.gate import Gate, Handler
 from simcluster.runtime.identity import Identity
@@ -62,10 +63,11 @@ class TaskRuntime:
         disk = Disk(identity.name, roots, private, self.gate.before_write)
         self._worker = Worker(identity, self._steps, disk, options.seed, self._keep_graph)
         self._master = Master(identity, self.peers, self.gate)
+        self._collectives = Collectives()
         self.accept_tensor = self._worker.accept_tensor
         self._handlers: dict[str, Handler] = {
             method: getattr(service, method)
-            for service in (self._master, self._worker)
+            for service in (self._master, self._worker, self._collectives)
             for method in METHODS
             if hasattr(service, method)
         }
@@ -89,6 +91,7 @@ class TaskRuntime:
         ]
         for step in self._steps.live.values():
             waits += step.waits() if step_id in (0, step.id) else ()
+        waits += self._collectives.waits()
         stuck = self.gate.stuck.values()
         waits += [text for step, text in stuck if not step_id or step in (0, step_id)]
         return list(dict.fromkeys(waits))

@@ -13,67 +13,26 @@ from simcluster.errors import (
     InvalidArgumentError,
     ResourceExhaustedError,
 )
-from simcluster.graph.form import Node, Nodes
-from simcluster.graph.graphdef import import_graph
-from simcluster.graph.lower import LoweredGraph
-from simcluster.graph.partition import PUSHED
-from simcluster.graph.verify import verify_edges, verify_ops
-from simcluster.kernels.control import RECEIVES, SENDS
-from simcluster.names import task_of
+from simcluster.runtime.context import SessionState
 from simcluster.runtime.disk import Disk
-from simcluster.runtime.identity import Identity, Roster, peer_in
+from simcluster.runtime.identity import Identity, Roster
 from simcluster.runtime.observer import Observer
-from simcluster.runtime.program.code import Program
-from simcluster.runtime.program.compiler import compile_partition
+from simcluster.runtime.registered import RegisteredGraph
 from simcluster.runtime.requests import RecentRequests
-from simcluster.runtime.resources import Resources, SessionContext
-from simcluster.runtime.step import Edge, Steps
+from simcluster.runtime.resources import Resources
+from simcluster.runtime.step import Steps
 from simcluster.wire import keys
 from simcluster.wire import worker_pb2 as pb
 from simcluster.wire.graph_pb2 import GraphDef
 from simcluster.wire.methods import Message, Tensors
 
 
-class _Graph:
-    def __init__(self, nodes: Nodes, session: _Session) -> None:
-        self._nodes, self._session = nodes, session
-        self._consumers = {
-            source: name for name in reversed(nodes) for source in nodes[name].predecessors()
-        }
-        self.feeds = {
-            keys.key_prefix(node.attrs) + keys.OUTSIDE_LOOPS
-            for node in nodes.values()
-            if node.op in RECEIVES and node.attrs.get("client_terminated")
-        }
-        self.programs: dict[bool, Program] = {}
-
-    def program(self, *, observed: bool) -> Program:
-        if observed not in self.programs:
-            context = self._session.context
-            self.programs[observed] = compile_partition(
-                self._nodes, context, self._edge, observed=observed
-            )
-        return self.programs[observed]
-
-    def _edge(self, node: Node) -> Edge:
-        key = keys.Key.parse(keys.key_prefix(node.attrs) + keys.OUTSIDE_LOOPS)
-        far_end = task_of(key.receiver if node.op in SENDS else key.sender)
-        peer = (
-            None if node.attrs.get("client_terminated") else peer_in(self._session.roster, far_end)
-        )
-        consumer = self._consumers.get(node.name, node.name)
-        if consumer.startswith("_"):
-            # Partitioning added it; the next one is the user's.
-            consumer = self._consumers.get(consumer, consumer)
-        return Edge(key, peer, node.attrs.get(PUSHED, False), consumer)
-
-
 @dataclass
 class _Session:
     roster: Roster
-    context: SessionContext
+    state: SessionState
     master: tuple[str, int] = ("", 0)
-    graphs: dict[str, _Graph] = field(default_factory=dict)
+    graphs: dict[str, RegisteredGraph] = field(default_factory=dict)
 
 
 class Worker:
@@ -102,7 +61,7 @@ class Worker:
         return {
             "sessions": len(self._sessions),
             "graphs": sum(len(session.graphs) for session in sessions),
-            "handles": sum(map(len, {s.context.resources for s in sessions})),
+            "handles": sum(map(len, {s.state.resources for s in sessions})),
             "steps": len(self._steps.live),
             "tensors": sum(step.count_tensors() for step in self._steps.live.values()),
         }
@@ -140,13 +99,10 @@ class Worker:
 
     async def RegisterGraph(self, request: pb.RegisterGraphRequest, _: Tensors) -> Message:
         session = self._session(request)
-        lowered = LoweredGraph()
-        lowered.library.add(request.graph_def.library.function)
-        lowered.extend(import_graph(request.graph_def).values())
-        verify_edges(lowered.nodes)
-        verify_ops(lowered.nodes)
-        graph = _Graph(lowered.nodes, session)
-        graph.program(observed=False)
+        config = request.config_proto if request.HasField("config_proto") else self._identity.config
+        graph = RegisteredGraph(
+            request.graph_def, config, session.roster, session.state, self._steps, self._disk
+        )
         handle = f"{self._identity.incarnation:016x}-{next(self._numbers)}"
         session.graphs[handle] = graph
         self._keep_graph(request.graph_def)
@@ -171,8 +127,7 @@ class Worker:
         self._shared.clear(request.container)
         for session in (self._default, *self._sessions.values()):
             for graph in session.graphs.values():
-                # Programs hold the resources that they use.
-                graph.programs.clear()
+                graph.forget_resources()
         return pb.CleanupAllResponse(), ()
 
     async def _run_graph(self, request: pb.RunGraphRequest, tensors: Tensors) -> Message:
@@ -192,6 +147,7 @@ class Worker:
             observer = (
                 Observer(self._gate, keep=keep, report_allocations=report) if observed else None
             )
+            step.pool, step.kernel_threads = graph.pool(options.thread_pool), graph.kernel_threads
             step.start(graph.program(observed=observed), observer)
         is_last = request.is_last_partial_run or not request.is_partial
         try:
@@ -220,13 +176,14 @@ class Worker:
 
     def _new_session(self, roster: Roster, resources: Resources) -> _Session:
         seed = f"{self._seed}/{self._identity.name}/{next(self._numbers)}"
-        return _Session(roster, SessionContext(resources, self._disk, seed, self._steps.record))
+        return _Session(roster, SessionState(resources, seed, {}))
 
     def _delete_session(self, handle: str) -> None:
         self._sessions.pop(handle).graphs.clear()
         for step in [step for step in self._steps.live.values() if step.session == handle]:
             self._steps.abort(step.id, CancelledError("the session was closed"))
         self._steps.peers.arena.trim()
+        self._steps.threads.use_within_kernels(0)
 
     def _session(self, request: Any) -> _Session:
         if not request.create_worker_session_called:
@@ -238,7 +195,7 @@ class Worker:
             )
         return self._sessions[request.session_handle]
 
-    def _graph(self, request: Any) -> _Graph:
+    def _graph(self, request: Any) -> RegisteredGraph:
         graphs = self._session(request).graphs
         if request.graph_handle not in graphs:
             raise AbortedError(

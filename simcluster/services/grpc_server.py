@@ -25,7 +25,12 @@ from simcluster.errors import (
 from simcluster.kernels.registry import status_of
 from simcluster.names import CLIENT, Address
 from simcluster.runtime.transport.local import Endpoint
-from simcluster.runtime.transport.remote import CALLER_HEADER, UNLIMITED_MESSAGES
+from simcluster.runtime.transport.remote import (
+    CALLER_HEADER,
+    UNLIMITED_MESSAGES,
+    compression_options,
+)
+from simcluster.wire.config_pb2 import RPCOptions
 from simcluster.wire.methods import METHODS, deserialize, serialize
 
 _BY_PATH = {method.path.encode(): method for method in METHODS.values()}
@@ -37,12 +42,12 @@ _NO_FLAGS = 0
 class GrpcServer:
     """It serves for as long as the process lives."""
 
-    def __init__(self, address: Address, endpoint: Endpoint) -> None:
+    def __init__(self, address: Address, endpoint: Endpoint, rpc: RPCOptions) -> None:
         self.endpoint = endpoint
         self.loop = asyncio.get_running_loop()
         options = (*UNLIMITED_MESSAGES, ("grpc.so_reuseport", int(system.shares_held_port())))
         self._queue = cygrpc.CompletionQueue()
-        self._server = cygrpc.Server(options, False)
+        self._server = cygrpc.Server((*options, *compression_options(rpc)), False)
         self._server.register_completion_queue(self._queue)
         if not self._server.add_http2_port(str(address).encode()):
             raise UnavailableError(f"cannot listen on {address}; is it in use?")

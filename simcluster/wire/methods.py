@@ -13,7 +13,7 @@ from typing import Any
 from google.protobuf.message import DecodeError, EncodeError
 
 from simcluster.errors import InvalidArgumentError, ResourceExhaustedError
-from simcluster.wire import inspect_pb2, master_pb2, worker_pb2
+from simcluster.wire import collective_pb2, inspect_pb2, master_pb2, worker_pb2
 from simcluster.wire.tensors import MAX_MESSAGE_BYTES, decode_tensor, encode_tensor
 
 Tensors = Sequence[Any]
@@ -39,6 +39,7 @@ METHODS: dict[str, Method] = {
     for package, module in (
         ("tensorflow", master_pb2),
         ("tensorflow", worker_pb2),
+        ("simcluster", collective_pb2),
         ("simcluster", inspect_pb2),
     )
     for service in module.DESCRIPTOR.services_by_name.values()
@@ -54,6 +55,8 @@ _NAMED: dict[type, str] = {
 _POSITIONAL: dict[type, str] = {
     master_pb2.RunCallableRequest: "feed",
     master_pb2.RunCallableResponse: "fetch",
+    collective_pb2.CollectiveRequest: "tensor",
+    collective_pb2.CollectiveResponse: "tensor",
 }
 
 

@@ -180,13 +180,15 @@ class CleanupAllResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class ExecutorOpts(_message.Message):
-    __slots__ = ("record_costs", "record_timeline", "record_partition_graphs", "report_tensor_allocations_upon_oom")
+    __slots__ = ("record_costs", "record_timeline", "record_partition_graphs", "report_tensor_allocations_upon_oom", "thread_pool")
     RECORD_COSTS_FIELD_NUMBER: _ClassVar[int]
     RECORD_TIMELINE_FIELD_NUMBER: _ClassVar[int]
     RECORD_PARTITION_GRAPHS_FIELD_NUMBER: _ClassVar[int]
     REPORT_TENSOR_ALLOCATIONS_UPON_OOM_FIELD_NUMBER: _ClassVar[int]
+    THREAD_POOL_FIELD_NUMBER: _ClassVar[int]
     record_costs: bool
     record_timeline: bool
     record_partition_graphs: bool
     report_tensor_allocations_upon_oom: bool
-    def __init__(self, record_costs: bool = ..., record_timeline: bool = ..., record_partition_graphs: bool = ..., report_tensor_allocations_upon_oom: bool = ...) -> None: ...
+    thread_pool: int
+    def __init__(self, record_costs: bool = ..., record_timeline: bool = ..., record_partition_graphs: bool = ..., report_tensor_allocations_upon_oom: bool = ..., thread_pool: _Optional[int] = ...) -> None: ...

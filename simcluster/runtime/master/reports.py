@@ -19,6 +19,7 @@ class Report:
         self.executor_options = ExecutorOpts(
             record_timeline=options.trace_level != RunOptions.NO_TRACE or self._wants_shapes,
             record_costs=every > 0 and plan.runs > after and (plan.runs - after) % every == 0,
+            thread_pool=options.inter_op_thread_pool,
             report_tensor_allocations_upon_oom=options.report_tensor_allocations_upon_oom,
         )
 

@@ -31,6 +31,11 @@ class Master:
         config.CopyFrom(self._identity.config)
         config.MergeFrom(request.config)
         session = MasterSession(self._identity, self._peers, config, self._explain)
+        if session.metadata and any(session.metadata == s.metadata for s in self.sessions.values()):
+            raise InvalidArgumentError(
+                "A session with the same name and version has already been created: "
+                f"{session.metadata.name}, {session.metadata.version}"
+            )
         session.extend(request.graph_def)
         self.sessions[session.handle] = session
         return pb.CreateSessionResponse(session_handle=session.handle), ()

@@ -19,7 +19,7 @@ from simcluster.runtime.master.partial import PartialRun
 from simcluster.runtime.master.plan import Plan
 from simcluster.runtime.master.planner import Planner, Signature
 from simcluster.runtime.master.reports import Report
-from simcluster.runtime.settings import check_config, check_run_options
+from simcluster.runtime.settings import check_callable_options, check_config, check_run_options
 from simcluster.runtime.step import new_id
 from simcluster.runtime.transport.peers import Peers
 from simcluster.wire.config_pb2 import CallableOptions, ConfigProto, RunMetadata, RunOptions
@@ -53,6 +53,9 @@ class MasterSession:
         self._plans: dict[Signature, Plan] = {}
         self._opening = asyncio.Lock()
         self._is_open = self._was_contacted = self._is_closed = False
+        has_metadata = config.experimental.HasField("session_metadata")
+        self.metadata = config.experimental.session_metadata if has_metadata else None
+        self._always_reports = has_metadata or config.graph_options.build_cost_model > 0
         self._numbers = itertools.count()
         self._active: set[asyncio.Task[Any]] = set()
 
@@ -68,6 +71,7 @@ class MasterSession:
         )
 
     async def make_callable(self, options: CallableOptions) -> int:
+        check_callable_options(options, self._config)
         await self.within_deadline(self._plan(signature_of(options)))
         handle = next(self._numbers)
         self.callables[handle] = options
@@ -158,7 +162,7 @@ class MasterSession:
         plan = self._plans.get(signature) or await self._plan(signature)
         plan.runs += 1
         fed, fetches = dict(enumerate(feeds)), range(len(signature.fetches))
-        if options.ByteSize() or self._config.graph_options.build_cost_model:
+        if self._always_reports or options.ByteSize():
             check_run_options(options, self._config)
             report = Report(plan, self._config, options)
             results = await plan.run(step_id, fed, fetches, report.executor_options, metadata)

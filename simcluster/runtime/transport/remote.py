@@ -24,7 +24,19 @@ CHANNEL_OPTIONS = (
     # A new channel must not inherit another's wait before reconnecting.
     ("grpc.use_local_subchannel_pool", 1),
 )
-COMPRESSION = {"": None, "deflate": grpc.Compression.Deflate, "gzip": grpc.Compression.Gzip}
+_ALGORITHMS = {"deflate": grpc.Compression.Deflate, "gzip": grpc.Compression.Gzip}
+
+
+def compression_options(options: RPCOptions) -> tuple[tuple[str, int], ...]:
+    """For a channel or a server: how it compresses what it sends."""
+    if not options.compression_algorithm:
+        return ()
+    algorithm = int(_ALGORITHMS[options.compression_algorithm])
+    level = (("grpc.default_compression_level", options.compression_level),)
+    return (
+        ("grpc.default_compression_algorithm", algorithm),
+        *level * bool(options.compression_level),
+    )
 
 
 def encode_request(request: Any, tensors: Tensors) -> bytes:
@@ -52,7 +64,7 @@ class Channels:
     def __init__(self, caller: str, peer: Peer, options: RPCOptions) -> None:
         self._metadata = ((CALLER_HEADER, caller),)
         self._peer = peer
-        self._compression = COMPRESSION.get(options.compression_algorithm)
+        self._options = (*CHANNEL_OPTIONS, *compression_options(options))
         self._turns = itertools.cycle(range(max(options.num_channels_per_target, 1)))
         self._channels: dict[int, Any] = {}
 
@@ -60,9 +72,7 @@ class Channels:
         turn = next(self._turns)
         if turn not in self._channels:
             address = str(self._peer.address)
-            self._channels[turn] = grpc.aio.insecure_channel(
-                address, CHANNEL_OPTIONS, self._compression
-            )
+            self._channels[turn] = grpc.aio.insecure_channel(address, self._options)
         channel = self._channels[turn]
         call = channel.unary_unary(method.path)(
             encode_request(request, tensors), metadata=self._metadata
