@@ -9,6 +9,8 @@ from simcluster.errors import InvalidArgumentError
 from simcluster.names import Address, Peer, long_name
 from simcluster.wire.config_pb2 import ClusterDef, DeviceAttributes, ServerDef
 
+OUR_DEVICE = "simcluster"
+"""How a master tells our tasks from stock ones."""
 MAX_DEVICES = 1024
 _MEMORY_LIMIT = 256 << 20
 """What TensorFlow reports for a CPU. It limits nothing."""
@@ -44,6 +46,7 @@ class Identity:
                 device_type="CPU",
                 memory_limit=_MEMORY_LIMIT,
                 incarnation=self.incarnation + unit,
+                physical_device_desc=OUR_DEVICE,
                 xla_global_id=-1,
             )
             for unit in range(count)

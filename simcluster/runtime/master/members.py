@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from simcluster.errors import InvalidArgumentError, UnavailableError
-from simcluster.names import Device, Peer, long_name
-from simcluster.runtime.identity import Identity, Roster
+from simcluster.names import Device, Peer, long_name, task_of
+from simcluster.runtime.identity import OUR_DEVICE, Identity, Roster
 from simcluster.runtime.transport.frames import unreachable
 from simcluster.runtime.transport.peers import Peers
 from simcluster.wire import worker_pb2 as pb
@@ -64,6 +64,11 @@ class Members:
         self.devices: list[DeviceAttributes] = []
         self.silent: set[str] = set()
         """The tasks that have yet to answer."""
+
+    @property
+    def ours(self) -> set[str]:
+        """The tasks that are not stock servers."""
+        return {task_of(d.name) for d in self.devices if d.physical_device_desc == OUR_DEVICE}
 
     async def discover(self, patience: float) -> None:
         found = await all_of(self._devices_of(name, patience) for name in self.roster)

@@ -13,6 +13,7 @@ from simcluster.errors import (
     DeadlineExceededError,
     InvalidArgumentError,
 )
+from simcluster.graph.fuse import fuse
 from simcluster.runtime.identity import Identity
 from simcluster.runtime.master.members import STARTUP_SECONDS, Members
 from simcluster.runtime.master.partial import PartialRun
@@ -181,6 +182,9 @@ class MasterSession:
             {device.name: device.incarnation for device in self.members.devices},
             lambda task: self._peers.is_on_same_host(roster[task]),
         )
+        if self._config.graph_options.optimizer_options.global_jit_level > 0:
+            for task in graph.parts.keys() & self.members.ours:
+                graph.parts[task] = fuse(graph.parts[task])
         plan = Plan(signature, graph, self._peers)
         await plan.register(self.handle, roster, self._config)
         return self._plans.setdefault(signature, plan)
