@@ -1,0 +1,1 @@
+"""simcluster beside stock TensorFlow servers: `python scripts/offline.py python -m benchmarks`."""
