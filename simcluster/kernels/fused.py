@@ -12,8 +12,11 @@ from simcluster.kernels.registry import OPS, Array, Kernel, Namespace, op_factor
 from simcluster.wire.dtypes import DType
 
 FUSED = "_FusedElementwise"
-FUSABLE = frozenset(
-    ["Abs", "Add", "AddV2", "Cos", "Elu", "EluGrad", "Erf", "Exp", "Log", "Log1p", "Maximum", "Minimum", "Mul", "Neg", "Pow", "RealDiv", "Reciprocal", "Relu", "Relu6", "ReluGrad", "Rsqrt", "RsqrtGrad", "Sigmoid", "SigmoidGrad", "Sin", "Softplus", "Sqrt", "SqrtGrad", "Square", "SquaredDifference", "Sub", "Tanh", "TanhGrad"]
+FUSABLE: frozenset[str] = frozenset().union(
+    ("Add", "AddV2", "Sub", "Mul", "RealDiv", "Neg", "Reciprocal", "Abs", "Maximum", "Minimum"),
+    ("Square", "SquaredDifference", "Sqrt", "SqrtGrad", "Rsqrt", "RsqrtGrad", "Pow"),
+    ("Exp", "Log", "Log1p", "Sin", "Cos", "Erf", "Tanh", "TanhGrad", "Sigmoid", "SigmoidGrad"),
+    ("Relu", "ReluGrad", "Relu6", "Elu", "EluGrad", "Softplus"),
 )
 """Ops whose only attribute is the type of their inputs and their result."""
 

@@ -23,11 +23,12 @@ def test_the_table_has_every_field_once():
             message, fields, status = (cell.strip() for cell in line.split("|")[1:4])
             assert status in ("acts", "harmless", "refused")
             listed[message] += re.findall(r"`(\w+)`", fields)
-    names = "ConfigProto ConfigProto.Experimental GPUOptions GraphOptions OptimizerOptions RPCOptions RunOptions CallableOptions"
+    options = ["GPU", "Graph", "Optimizer", "RPC", "Run", "Callable"]
+    names = ["ConfigProto", "ConfigProto.Experimental", *(f"{kind}Options" for kind in options)]
     pool = config_pb2.DESCRIPTOR.pool
     assert {message: sorted(fields) for message, fields in listed.items()} == {
         name: sorted(pool.FindMessageTypeByName(f"simcluster.wire.{name}").fields_by_name)
-        for name in names.split()
+        for name in names
     }
 
 

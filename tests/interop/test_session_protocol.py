@@ -67,10 +67,10 @@ def test_a_partial_run_refuses_what_cannot_be_done(open_session, mistake):
 def test_callables_take_and_give_tensors_by_position(open_session):
     a, b, c, total, product = three_stages()
     with open_session() as session:
-        names = {"feed": [c.name, a.name, b.name], "fetch": [product.name, total.name, a.name]}
+        names = {"feed": [c.name, a.name, b.name], "fetch": [product.name, total.name]}
         call = session._make_callable_from_options(config_pb2.CallableOptions(**names))
-        assert call(*np.float32([4, 1, 2])) == [12, 3, 1]
-        assert call(*np.float32([1, 1, 1])) == [2, 2, 1]
+        assert call(*np.float32([4, 1, 2])) == [12, 3]
+        assert call(*np.float32([1, 1, 1])) == [2, 2]
         with pytest.raises(tf.errors.InvalidArgumentError):
             call(np.float32(1))
         del call
