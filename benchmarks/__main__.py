@@ -12,8 +12,9 @@ from benchmarks.cases import CASES, Options
 from benchmarks.stock import NOT_OFFLINE
 from scripts.offline import is_offline
 
-SECTIONS = ["steps"]
-DEFAULT_SECTIONS = ["steps"]
+# Lifecycle is first: once this process has loaded TensorFlow, it shares the servers' memory.
+SECTIONS = ["lifecycle", "steps", "history", "planning"]
+DEFAULT_SECTIONS = ["lifecycle", "steps", "models", "history"]
 NAMES = list(dict.fromkeys([*SECTIONS, *(name for case in CASES for name in case.names)]))
 
 
@@ -51,6 +52,7 @@ def main() -> int:
     print("# Benchmarks\n", *(f"- {key}: {value}" for key, value in setting.items()), sep="\n")
     tables = []
     for section in SECTIONS:
+        # The steps module times the models too, on the same stock servers.
         if section in options.only or (section == "steps" and options.cases()):
             for table in importlib.import_module(f"benchmarks.{section}").measure(options):
                 print(f"\n{table.markdown()}", flush=True)

@@ -83,6 +83,7 @@ _EMBEDDINGS = {
     "4096of200k": {"lookups": 4096, "rows": 200_000},
     "16384of800k": {"lookups": 16_384, "rows": 800_000},
 }
+_TRANSFORMER = {"batch": 16, "length": 64, "width": 128, "heads": 4}
 _ADAM = {"optimizer": "adam"}
 
 CASES = [
@@ -99,4 +100,7 @@ CASES = [
     *_sizes("chain-scalar", "chain", _chains(()), is_headline=False),
     *_sizes("embedding", "embedding", _EMBEDDINGS),
     Case("steps", "embedding-adam", "4096of200k", "embedding", _EMBEDDINGS["4096of200k"] | _ADAM),
+    Case("models", "cnn", "b32", "cnn", {"batch": 32, "side": 32, "channels": (3, 32, 64)}),
+    Case("models", "lstm", "b32", "lstm", {"batch": 32, "length": 32, "inputs": 64, "hidden": 128}),
+    Case("models", "transformer", "b16", "transformer", _TRANSFORMER),
 ]

@@ -1,6 +1,7 @@
 """The conditions that every measurement shares."""
 
 import compileall
+import contextlib
 import os
 import platform
 import sys
@@ -10,8 +11,6 @@ from pathlib import Path
 import psutil
 
 import simcluster
-
-ROOT = Path(__file__).resolve().parent.parent
 
 # The first two keep numpy from choosing the fastest code for this processor. The last would make
 # any package that was installed without bytecode compile itself at each start.
@@ -44,10 +43,10 @@ def describe() -> dict[str, str]:
 
 
 def _version(package: str) -> str:
-    try:
-        return f"{package} {metadata.version(package)}"
-    except metadata.PackageNotFoundError:
-        return f"{package} (not installed)"
+    for distribution in (package, f"{package}-cpu"):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            return f"{distribution} {metadata.version(distribution)}"
+    return f"{package} (version unknown)"
 
 
 def _processor() -> str:

@@ -10,6 +10,7 @@ from benchmarks.cases import PS, WORKERS
 
 OPTIMIZERS = {
     "sgd": lambda: tf.train.GradientDescentOptimizer(0.05),
+    "slow sgd": lambda: tf.train.GradientDescentOptimizer(0.001),
     "adam": lambda: tf.train.AdamOptimizer(0.001),
 }
 

@@ -35,7 +35,7 @@ def measure(options: Options) -> Iterator[Table]:
     with contextlib.ExitStack() as stack:
         stock_target = None
         if not options.ours_only:
-            stock = stack.enter_context(StockCluster())
+            stock = stack.enter_context(contextlib.closing(StockCluster()))
             stock.wait_until_listening()
             stock_target = stock.target
         times: dict[str, Times] = {}

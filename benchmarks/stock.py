@@ -51,9 +51,6 @@ class NewInterpreters:
     def has_failed(self) -> bool:
         return any(server.poll() is not None for server in self._servers.values())
 
-    def close(self) -> None:
-        self.stop(list(self._servers))
-
 
 class Forks:
     """Forks each server from one process that has imported TensorFlow."""
@@ -91,10 +88,7 @@ class StockCluster:
             for index in range(count):
                 self._start(job, index)
 
-    def __enter__(self) -> StockCluster:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         self._launcher.stop([address for job in self.spec.values() for address in job])
         for port in self._ports:
             port.close()
