@@ -44,6 +44,10 @@ _HOMES = {
 }
 
 
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]
+
+
 def __getattr__(name: str) -> Any:
     if name in ("errors", "faults", "graph"):
         return importlib.import_module(f"{__name__}.{name}")

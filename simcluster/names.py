@@ -17,7 +17,7 @@ _SHORT_TASK = re.compile(rf"({JOB_NAME.pattern}):{_NUMBER}")
 _JOB = re.compile(rf"job:({JOB_NAME.pattern}|\*)")
 _NUMBERED = re.compile(rf"(replica|task):{_NUMBER}")
 _UNIT = re.compile(rf"(?:device:([A-Za-z]\w*|\*)|((?i:cpu|gpu)))(?::{_NUMBER})?")
-_IPV4_LOOPBACK = re.compile(r"127(\.\d+){3}")
+_IPV4_LOOPBACK = re.compile(r"127(\.(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}")
 
 
 class Device(NamedTuple):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
 from simcluster.fixtures import (
+    _cluster_choice,
     cluster,
     cluster_factory,
     cluster_seed,
@@ -19,9 +19,10 @@ from simcluster.fixtures import (
     options,
     synthetic,
 )
-from simcluster.fixtures.state import SUPERVISOR
+from simcluster.fixtures.supervisor import supervisor_of
 
 __all__ = [
+    "_cluster_choice",
     "cluster",
     "cluster_factory",
     "cluster_seed",
@@ -58,7 +59,7 @@ def pytest_report_header(config: pytest.Config) -> str:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "cluster_topology" in metafunc.fixturenames:
+    if "_cluster_choice" in metafunc.fixturenames:
         options.parametrize(metafunc)
 
 
@@ -69,41 +70,41 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 @pytest.hookimpl(wrapper=True)
 def pytest_fixture_setup(request: pytest.FixtureRequest) -> _Wrapper:
-    supervisor = request.config.stash.get(SUPERVISOR, None)
-    with supervisor.setting_up(request) if supervisor else contextlib.nullcontext():
+    __tracebackhide__ = True
+    with supervisor_of(request.config).setting_up(request):
         return (yield)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item: pytest.Item) -> _Wrapper:
-    with _supervised(item, "setup"):
+    __tracebackhide__ = True
+    with supervisor_of(item.config).phase(item, "setup"):
         return (yield)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> _Wrapper:
     __tracebackhide__ = True
-    with _supervised(item, "call"):
+    with supervisor_of(item.config).phase(item, "call"):
         return (yield)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(item: pytest.Item) -> _Wrapper:
-    with _supervised(item, "teardown"):
+    __tracebackhide__ = True
+    with supervisor_of(item.config).phase(item, "teardown"):
         return (yield)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> _Wrapper:
     report = yield
-    if supervisor := item.config.stash.get(SUPERVISOR, None):
-        supervisor.report(item, report)
+    supervisor_of(item.config).report(item, report)
     return report
 
 
 def pytest_enter_pdb(config: pytest.Config) -> None:
-    if supervisor := config.stash.get(SUPERVISOR, None):
-        supervisor.stop_watching()
+    supervisor_of(config).stop_watching()
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
@@ -111,13 +112,3 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
         from simcluster.fixtures.reporting import summarise
 
         summarise(terminalreporter, directory)
-
-
-def _supervised(item: pytest.Item, phase: str) -> contextlib.AbstractContextManager[None]:
-    if SUPERVISOR not in item.config.stash and "cluster_factory" not in getattr(
-        item, "fixturenames", ()
-    ):
-        return contextlib.nullcontext()
-    from simcluster.fixtures.supervisor import supervisor_of
-
-    return supervisor_of(item.config).phase(item, phase)

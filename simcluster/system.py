@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import socket
@@ -11,7 +12,7 @@ import tempfile
 
 LINUX = sys.platform == "linux"
 
-_PR_SET_PDEATHSIG = 1
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _SOL_LOCAL, _LOCAL_PEERCRED = 0, 1
 
@@ -24,6 +25,29 @@ def die_with_parent(parent: int) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
         os._exit(1)
+
+
+def adopt_orphans() -> None:
+    """Become the parent of descendants that lose theirs, even if they have left our session."""
+    if LINUX:
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+
+
+def children() -> set[int]:
+    """Those of the main thread, adopted ones included, where the system tells."""
+    if LINUX:
+        path = f"/proc/self/task/{os.getpid()}/children"
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            return set(map(int, file.read().split()))
+    return set()
+
+
+def kill_group(leader: int) -> None:
+    # macOS refuses to signal a group of zombies.
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
 
 
 def keep_freed_memory() -> None:

@@ -3,30 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import os
+import importlib
 import pickle
 import sys
-import sysconfig
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
-from types import ModuleType
+from collections.abc import Callable
 from typing import Any
 
-import cloudpickle
-
 from simcluster.errors import ClusterError, ClusterTimeoutError, TaskDiedError, UsageError
-from simcluster.testbed import debugger
+from simcluster.testbed import debugger, shipping
+from simcluster.testbed.launch import Surroundings
 from simcluster.testbed.launcher import launcher
 from simcluster.testbed.pipes import Pipe, readable
 from simcluster.testbed.task import Task
 
 _STRAGGLER_SECONDS = 1.0
 """How long the other tasks get after one has failed; they may be waiting for it."""
-
-_pickling = threading.Lock()
 
 
 class RemoteTraceback(Exception):
@@ -39,10 +33,11 @@ def call_in_tasks(
     timeout: float | None,
     terminal: debugger.Terminal,
 ) -> list[Any]:
+    __tracebackhide__ = True
     for task in tasks:
         if not task.alive:
             raise ClusterError(f"cannot run code in {task.name}: it {task.describe()}")
-    code = _pickle(function)
+    request = (Surroundings.current(), shipping.pack_function(function))
     # Test functions refer to pytest for their assertions. Later tasks need not import it anew.
     launcher().preload(__name__, *{"pytest"} & sys.modules.keys())
     with contextlib.ExitStack() as stack:
@@ -51,12 +46,19 @@ def call_in_tasks(
             near, far = Pipe.pair()
             stack.callback(near.close)
             task.tell("run", pipe=far)
-            near.send(code, sys.path)
+            # A frozen task reads nothing, and must hold up neither the others nor the timeout.
+            sender = threading.Thread(target=near.send, args=request, daemon=True)
+            sender.start()
+            stack.callback(sender.join)
+            stack.callback(near.finish_sending)
             waiting[near] = task
         outcomes = _collect(waiting, timeout, terminal)
-    for task in tasks:
-        if isinstance(failure := outcomes.get(task), BaseException):
-            raise failure
+    failed = [task for task in tasks if isinstance(outcomes.get(task), BaseException)]
+    if failed:
+        error = outcomes[failed[0]]
+        for task in failed[1:]:
+            error.add_note(f"{task.name} failed too: {_summary(outcomes[task]).splitlines()[0]}")
+        raise error
     return [pickle.loads(outcomes[task]) for task in tasks]
 
 
@@ -67,7 +69,7 @@ def _collect(
     deadline = None if timeout is None else time.monotonic() + timeout
     has_failed = False
     while waiting:
-        ready = readable(list(waiting), deadline and max(deadline - time.monotonic(), 0))
+        ready = readable(waiting, deadline and max(deadline - time.monotonic(), 0))
         if not ready and has_failed:
             break
         if not ready:
@@ -76,8 +78,9 @@ def _collect(
         for pipe in ready:
             message, task = pipe.receive(), waiting[pipe]
             if message == ("debug",):
+                interrupted = time.monotonic()
                 debugger.relay(pipe, terminal)
-                deadline = None
+                deadline = deadline and deadline + time.monotonic() - interrupted
                 continue
             del waiting[pipe]
             outcomes[task] = (
@@ -93,69 +96,41 @@ def _failure(task: Task, message: tuple[Any, ...] | None) -> BaseException:
         return TaskDiedError(
             f"{task.name} {task.last_exit()} while it ran the function\n{task.log_tail()}"
         )
-    _, pickled, text = message
+    _, pickled, summary, text = message
     try:
         error: BaseException = pickle.loads(pickled)
     except Exception:
-        error = ClusterError(text.strip().splitlines()[-1])
+        error = ClusterError(summary)
     error.__cause__ = RemoteTraceback(f"in {task.name}\n{text}")
     error.add_note(f"raised in {task.name}")
     return error
 
 
-def serve_call(pipe: Pipe, task: Any, before_answering: Callable[[], None]) -> None:
-    with contextlib.closing(pipe):
-        if (message := pipe.receive()) is None:
-            return
-        code, sys.path[:] = message
-        try:
-            with debugger.breakpoints_go_to(pipe, task.name):
-                answer: tuple[Any, ...] = ("returned", cloudpickle.dumps(pickle.loads(code)(task)))
-        except BaseException as error:
-            below_us = error.__traceback__ and error.__traceback__.tb_next
-            lines = traceback.format_exception(type(error), error, below_us)
-            answer = ("raised", _pickle_error(error), "".join(lines))
-        before_answering()
-        pipe.send(*answer)
+def answer_call(pipe: Pipe, task: Any, adopt: Callable[[Surroundings], None]) -> tuple[Any, ...]:
+    """In a task: call the function that comes through the pipe, and return what to send back."""
+    try:
+        if (request := pipe.receive()) is None:
+            raise ClusterError("the caller has given up")
+        surroundings, code = request
+        adopt(surroundings)
+        importlib.invalidate_caches()
+        function = shipping.unpack_function(code)
+        with debugger.breakpoints_go_to(pipe, task.name):
+            result = function(task)
+        return "returned", shipping.pack_result(result)
+    except BaseException as error:
+        below_us = error.__traceback__ and error.__traceback__.tb_next
+        lines = traceback.format_exception(type(error), error, below_us)
+        return "raised", _pack_error(error), _summary(error), "".join(lines)
 
 
-def _pickle_error(error: BaseException) -> bytes:
+def _summary(error: BaseException) -> str:
+    return "".join(traceback.format_exception_only(error)).strip()
+
+
+def _pack_error(error: BaseException) -> bytes:
     # These two would end the owner's whole run.
     if not isinstance(error, SystemExit | KeyboardInterrupt):
-        with contextlib.suppress(Exception):
-            return bytes(cloudpickle.dumps(error))
+        with contextlib.suppress(UsageError):
+            return shipping.pack_result(error)
     return b""
-
-
-def _pickle(function: Callable[[Any], Any]) -> bytes:
-    if not callable(function):
-        raise UsageError(f"cluster.run takes a function of the task, not {function!r}")
-    with _pickling, contextlib.ExitStack() as stack:
-        for module in _test_modules(function):
-            cloudpickle.register_pickle_by_value(module)
-            stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        try:
-            return bytes(cloudpickle.dumps(function))
-        except (pickle.PicklingError, TypeError) as error:
-            raise UsageError(
-                f"the function cannot be sent to a task: {error}. It may use plain values such as "
-                "cluster.target, but not the cluster, a session or an open file"
-            ) from error
-
-
-def _test_modules(function: Any) -> Iterator[ModuleType]:
-    """Code to send whole: a task may be unable to import it, and would lose rewritten asserts."""
-    while isinstance(function, functools.partial):
-        function = function.func
-    installed = tuple(
-        sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")
-    )
-    already = cloudpickle.list_registry_pickle_by_value()
-    for name, module in list(sys.modules.items()):
-        last = name.rpartition(".")[2]
-        is_test = last == "conftest" or last.startswith("test_") or last.endswith("_test")
-        if not (is_test or name == getattr(function, "__module__", None)) or name in already:
-            continue
-        path = getattr(module, "__file__", None)
-        if path and not path.startswith(installed) and module.__name__ == name:
-            yield module

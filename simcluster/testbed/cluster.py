@@ -23,13 +23,13 @@ from simcluster.errors import (
     UsageError,
 )
 from simcluster.faults.model import Fault
-from simcluster.faults.triggers import Selector
+from simcluster.faults.triggers import Selector, require_number
 from simcluster.history.layout import Layout
 from simcluster.testbed import coverage, diagnosis
 from simcluster.testbed.faults import Faults
 from simcluster.testbed.history import History
 from simcluster.testbed.injector import FaultHandle, Injector
-from simcluster.testbed.launch import Launch
+from simcluster.testbed.launch import Launch, Surroundings
 from simcluster.testbed.launcher import launcher
 from simcluster.testbed.settings import Settings
 from simcluster.testbed.task import Task, ask_all, start_all, stop_all
@@ -62,8 +62,9 @@ class Cluster:
         self.seed = random.SystemRandom().randrange(2**31) if seed is None else seed
         self._config = _serialized_config(self.settings.config)
         self.layout = Layout(Path(tempfile.mkdtemp(dir=launcher().directory)))
+        self._owner_pid = os.getpid()
         # Logs and history can be read after closing, for as long as this object lives.
-        weakref.finalize(self, _remove, self.layout.directory, os.getpid())
+        weakref.finalize(self, _remove, self.layout.directory, self._owner_pid)
         self.tasks: list[Task] = []
         self.history = History(self)
         self.injector = Injector(self)
@@ -89,6 +90,8 @@ class Cluster:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if os.getpid() != self._owner_pid:
+            return
         try:
             problems = self.problems(faults_from=None if error else 0)
         finally:
@@ -144,8 +147,11 @@ class Cluster:
         timeout: float | None = None,
     ) -> list[_Result]:
         """Call `fn(task)` inside each of those tasks at once. Results are in task order."""
+        __tracebackhide__ = True
         from simcluster.testbed.calls import call_in_tasks
 
+        if timeout is not None:
+            require_number("timeout", timeout)
         tasks = [self[name] for name in self.topology.select(on)]
         for task in tasks:
             self.history.record("run", task.name, getattr(fn, "__name__", repr(fn)))
@@ -161,7 +167,9 @@ class Cluster:
             raise problem
 
     def close(self) -> None:
-        """End every process."""
+        """End every process. In a fork of the owner it does nothing."""
+        if os.getpid() != self._owner_pid:
+            return
         self.watchdog.cancel()
         self._stop()
         for session in list(self._sessions):
@@ -187,8 +195,8 @@ class Cluster:
             and handle not in self._reported
         ]
         self._reported.update(unfired)
-        problems = self._problems + self.injector.errors
-        self._problems, self.injector.errors, self.first_death = [], [], 0.0
+        self.first_death = 0.0
+        problems = _drain(self._problems) + _drain(self.injector.errors)
         advice = "Pass must_fire=False if that is fine."
         return problems + [
             FaultNotFiredError(f"{self.injector.why_unfired(handle)}. {advice}")
@@ -217,8 +225,7 @@ class Cluster:
             same_host=self.settings.same_host,
             private_disk=self.settings.private_disks,
             file_roots=tuple(os.path.abspath(root) for root in self.settings.file_roots),
-            environment=dict(os.environ),
-            working_directory=os.getcwd(),
+            surroundings=Surroundings.current(),
             coverage=coverage.owner_settings(),
         )
 
@@ -261,6 +268,11 @@ class Cluster:
 
     def _print_problems(self) -> None:
         print(*self._problems, sep="\n", file=sys.stderr)
+
+
+def _drain(problems: list[ClusterError]) -> list[ClusterError]:
+    """Other threads may be adding to the list."""
+    return [problems.pop(0) for _ in range(len(problems))]
 
 
 def _spec(addresses: dict[str, dict[int, str]]) -> dict[str, Any]:

@@ -19,21 +19,22 @@ in_use = threading.Event()
 """Set while a person is at the prompt, which is no hang."""
 
 _calls = threading.local()
+_one_prompt = threading.Lock()
 
 
 def relay(pipe: Pipe, terminal: Terminal) -> None:
     """In the owner: serve one prompt of a task's debugger, and those that follow at once."""
-    in_use.set()
-    try:
-        with terminal():
+    with _one_prompt, terminal():
+        in_use.set()
+        try:
             pipe.send("attached")
             while (message := pipe.receive()) and message != ("detach",):
                 if message == ("read",):
                     pipe.send(_read_line())
                 else:
                     print(message[1], end="", flush=True)
-    finally:
-        in_use.clear()
+        finally:
+            in_use.clear()
 
 
 def _read_line() -> str:

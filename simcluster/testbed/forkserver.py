@@ -7,7 +7,6 @@ file, and cannot end a stopped child after its owner is killed.
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import importlib
 import os
@@ -20,19 +19,25 @@ import multiprocess
 
 from simcluster import system
 from simcluster.testbed import inside
-from simcluster.testbed.launch import Launch
+from simcluster.testbed.launch import Launch, Surroundings
 from simcluster.testbed.pipes import Pipe, readable
+
+_SURVIVED = (signal.SIGTERM, signal.SIGHUP)
+"""Whatever sends these to the server sends them to its owner too, and then there is cleaning up."""
 
 
 class _ForkServer:
     def __init__(self, owner: Pipe) -> None:
         self._owner = owner
+        self._surroundings = Surroundings.current()
         self._children: dict[int, Any] = {}
+        self._addresses: dict[int, str] = {}
         self._signals, self._wakeup = socket.socketpair()
         self._wakeup.setblocking(False)
         signal.set_wakeup_fd(self._wakeup.fileno(), warn_on_full_buffer=False)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for number in (signal.SIGCHLD, *_SURVIVED):
+            signal.signal(number, lambda *_: None)
+        system.adopt_orphans()
 
     def serve(self) -> None:
         while True:
@@ -54,7 +59,7 @@ class _ForkServer:
         except OSError as error:
             self._owner.send("refused", token, str(error))
         else:
-            self._children[token] = child
+            self._children[token], self._addresses[token] = child, launch.address
             self._owner.send("launched", token, child.pid)
         control.close()
 
@@ -77,26 +82,41 @@ class _ForkServer:
                 _signal_family(child.pid, signal.SIGKILL)
         for child in self._children.values():
             child.join()
+        self._reap()
 
     def _reap(self) -> None:
-        for token, child in list(self._children.items()):
-            if child.exitcode is not None:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(child.pid, signal.SIGKILL)
-                self._owner.send("exited", token, child.exitcode)
-                self._children.pop(token).close()
+        ended = [token for token, child in self._children.items() if child.exitcode is not None]
+        for token in ended:
+            system.kill_group(self._children[token].pid)
+            system.remove_local_socket(self._addresses.pop(token))
+        self._end_orphans()
+        for token in ended:
+            self._owner.send("exited", token, self._children[token].exitcode)
+            self._children.pop(token).close()
+
+    def _end_orphans(self) -> None:
+        """A task adopts the orphans below it, so those that reach us have lost their task."""
+        tasks = {child.pid for child in self._children.values()}
+        while orphans := system.children() - tasks:
+            for pid in orphans:
+                try:
+                    os.kill(pid, signal.SIGKILL)
+                    os.waitpid(pid, 0)
+                except PermissionError:
+                    tasks.add(pid)
 
     def _become_task(self, launch: Launch, control: Pipe, parent: int) -> None:
         system.die_with_parent(parent)
+        system.adopt_orphans()
         os.setpgid(0, 0)
         signal.set_wakeup_fd(-1)
-        for number in (signal.SIGCHLD, signal.SIGTERM):
+        for number in (signal.SIGCHLD, *_SURVIVED):
             signal.signal(number, signal.SIG_DFL)
         for end in (self._owner, self._signals, self._wakeup):
             end.close()
         for sibling in self._children.values():
             os.close(sibling.sentinel)
-        inside.main(launch, control)
+        inside.main(launch, control, self._surroundings)
 
 
 def _signal_family(pid: int, number: int) -> None:
@@ -108,7 +128,8 @@ def _signal_family(pid: int, number: int) -> None:
 
 
 def main(descriptor: int, directory: str) -> None:
-    os.set_inheritable(descriptor, False)
+    # The owner's directory of the moment may be removed while we live.
+    os.chdir("/")
     system.keep_freed_memory()
     server = _ForkServer(Pipe(descriptor))
     try:

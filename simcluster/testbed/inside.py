@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
+import contextlib
 import faulthandler
 import io
 import json
@@ -21,12 +22,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from simcluster.history.layout import Layout
 from simcluster.runtime.identity import cluster_def
 from simcluster.runtime.task import TaskOptions, TaskRuntime
 from simcluster.services.task import start_task
 from simcluster.testbed.coverage import TaskCoverage
-from simcluster.testbed.launch import Launch
+from simcluster.testbed.launch import Launch, Surroundings
 from simcluster.testbed.pipes import Pipe
 from simcluster.wire.config_pb2 import ServerDef
 
@@ -57,17 +60,17 @@ class _Agent:
         self._launch, self._owner = launch, owner
         self._coverage = TaskCoverage(launch.coverage)
         job, _, index = launch.name.partition(":")
-        address = launch.addresses[job][int(index)]
         self._task = RunningTask(
             launch.name,
             job,
             int(index),
-            address,
+            launch.address,
             os.getpid(),
             launch.tf_config,
             launch.target,
             launch.seed,
         )
+        self._surroundings = launch.surroundings
         self._calls: queue.SimpleQueue[Pipe] = queue.SimpleQueue()
         self._main_is_free = threading.Lock()
         self._open_runs: set[Pipe] = set()
@@ -77,7 +80,6 @@ class _Agent:
         _start_thread("runtime", lambda: asyncio.run(self._serve()))
         while True:
             self._call(self._calls.get())
-            self._main_is_free.release()
 
     async def _serve(self) -> None:
         launch = self._launch
@@ -118,11 +120,21 @@ class _Agent:
         os._exit(1)
 
     def _call(self, pipe: Pipe) -> None:
-        from simcluster.testbed.calls import serve_call
+        from simcluster.testbed.calls import answer_call
 
         self._open_runs.add(pipe)
-        serve_call(pipe, self._task, self._coverage.save)
+        answer = answer_call(pipe, self._task, self._adopt)
+        self._coverage.save()
         self._open_runs.discard(pipe)
+        # Before the answer, so that the caller's next function has the main thread as well.
+        if threading.current_thread() is threading.main_thread():
+            self._main_is_free.release()
+        with contextlib.closing(pipe):
+            pipe.send(*answer)
+
+    def _adopt(self, surroundings: Surroundings) -> None:
+        previous, self._surroundings = self._surroundings, surroundings
+        surroundings.adopt(previous)
 
     def _give_notice(self, seconds: float) -> None:
         print(f"{self._task.name} will be preempted in {seconds:g} s", file=sys.stderr)
@@ -157,24 +169,21 @@ class _Agent:
             return ["a kernel is keeping the runtime busy; see its stack"]
 
 
-def main(launch: Launch, owner: Pipe) -> None:
+def main(launch: Launch, owner: Pipe, inherited: Surroundings) -> None:
     log = os.open(Layout(launch.directory).log(launch.name), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     for descriptor in (1, 2):
         os.dup2(log, descriptor)
     os.close(log)
     for stream in (sys.stdout, sys.stderr):
         assert isinstance(stream, io.TextIOWrapper)
-        stream.reconfigure(line_buffering=True, encoding="utf-8", errors="backslashreplace")
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     faulthandler.enable()
-    _take_environment(launch.environment | {"TF_CONFIG": json.dumps(launch.tf_config)})
-    os.chdir(launch.working_directory)
+    launch.surroundings.adopt(inherited)
+    os.environ["TF_CONFIG"] = json.dumps(launch.tf_config)
+    del sys.argv[1:]
+    # Unlike `random`, numpy would give every fork the same numbers.
+    np.random.seed(int.from_bytes(os.urandom(4)))
     _Agent(launch, owner).run()
-
-
-def _take_environment(environment: dict[str, str]) -> None:
-    for name in os.environ.keys() - environment.keys():
-        del os.environ[name]
-    os.environ.update(environment.items() - os.environ.items())
 
 
 def _start_thread(name: str, work: Callable[[], object]) -> None:

@@ -10,7 +10,6 @@ import os
 import queue
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -19,11 +18,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from simcluster import system
 from simcluster.errors import ClusterError
+from simcluster.testbed.pipes import Pipe
 
 if TYPE_CHECKING:
     from simcluster.testbed.launch import Launch
-    from simcluster.testbed.pipes import Pipe
 
 DEADLINE_SECONDS = 60.0
 """For a process to start, stop or exit. It is far more than a loaded machine needs."""
@@ -77,14 +77,13 @@ class Launcher:
     def __init__(self) -> None:
         self.directory = Path(tempfile.mkdtemp(prefix="simcluster-"))
         self.is_running = True
-        near, far = socket.socketpair()
-        near.setblocking(True)
-        far.setblocking(True)
+        self._pipe, far = Pipe.pair()
         path = json.dumps([os.path.abspath(entry) for entry in sys.path])
         arguments = [path, str(far.fileno()), str(self.directory)]
-        with far, open(self.directory / "forkserver.log", "wb") as log:
+        with contextlib.closing(far), open(self.directory / "forkserver.log", "wb") as log:
             self._server = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOTSTRAP, *arguments],
+                # Unbuffered, in C too: tasks are killed with no chance to flush.
+                [sys.executable, "-P", "-u", "-c", _BOOTSTRAP, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -93,11 +92,6 @@ class Launcher:
                 # It must outlive a signal to the owner's group, to clean up.
                 start_new_session=True,
             )
-        # Imported now, while the server is busy with its own imports.
-        from simcluster.testbed.pipes import Pipe
-
-        self._socket = near
-        self._pipe = Pipe(os.dup(near.fileno()))
         self._tokens = itertools.count()
         self._processes: dict[int, Process] = {}
         self._preloaded: set[str] = set()
@@ -123,19 +117,16 @@ class Launcher:
             self._pipe.send("preload", sorted(missing))
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):
-            self._socket.shutdown(socket.SHUT_WR)
+        self._pipe.finish_sending()
         self._listener.join(DEADLINE_SECONDS)
-        self._pipe.close()
-        self._socket.close()
         shutil.rmtree(self.directory, ignore_errors=True)
 
     def disown(self) -> None:
         """In a fork of the owner: let go, so that the server notices when the owner is gone."""
         self.is_running = False
-        with open(os.devnull) as nothing:
-            for descriptor in (self._pipe.fileno(), self._socket.fileno()):
-                os.dup2(nothing.fileno(), descriptor, inheritable=False)
+        self._pipe.disown()
+        # It is not this process's child. Finding that out spares a warning that it still runs.
+        self._server.poll()
 
     def _listen(self) -> None:
         while message := self._pipe.receive():
@@ -144,9 +135,13 @@ class Launcher:
             if process := self._processes.pop(token) if is_last else self._processes.get(token):
                 process.hear(news, detail)
         self.is_running = False
-        self._server.wait()
+        self._pipe.close()
+        has_cleaned_up = self._server.wait() == 0
         while self._processes:
-            self._processes.popitem()[1].hear("lost", self._obituary())
+            process = self._processes.popitem()[1]
+            if process.pid and not has_cleaned_up:
+                system.kill_group(process.pid)
+            process.hear("lost", self._obituary())
 
     def _obituary(self) -> str:
         log = self.directory / "forkserver.log"

@@ -5,63 +5,92 @@ They are socket pairs, so they have no address. Only here do pickles and fault c
 
 from __future__ import annotations
 
+import contextlib
 import os
 import pickle
+import selectors
 import socket
+import struct
 import threading
+from collections.abc import Iterable
 from typing import Any
 
-from multiprocess import connection, reduction
+_LENGTH = struct.Struct("Q")
 
 
 class Pipe:
-    """Any thread may send, and one may receive."""
+    """Any thread may send, and one may receive.
+
+    multiprocess's connections hand a descriptor over through a new socket object, which under a
+    default timeout makes the pipe non-blocking, and on macOS they read a reply in the sender.
+    """
 
     def __init__(self, descriptor: int) -> None:
-        self._connection = connection.Connection(descriptor)
+        self._socket = socket.socket(fileno=descriptor)
+        self._socket.setblocking(True)
+        self._socket.set_inheritable(False)
         self._sending = threading.Lock()
 
     @staticmethod
     def pair() -> tuple[Pipe, Pipe]:
         near, far = socket.socketpair()
-        # A default timeout in this process would make them non-blocking.
-        near.setblocking(True)
-        far.setblocking(True)
         return Pipe(near.detach()), Pipe(far.detach())
 
     def fileno(self) -> int:
-        return int(self._connection.fileno())
+        return self._socket.fileno()
 
     def send(self, *message: Any, pipe: Pipe | None = None) -> bool:
         """Return False if the other side is gone. A `pipe` is handed over and closed here."""
+        data = pickle.dumps(message)
+        data = _LENGTH.pack(len(data)) + data
         try:
             with self._sending:
-                self._connection.send_bytes(pickle.dumps((message, pipe is not None)))
-                if pipe is not None:
-                    reduction.send_handle(self._connection, pipe.fileno(), None)
+                sent = socket.send_fds(self._socket, [data], [pipe.fileno()]) if pipe else 0
+                if sent < len(data):
+                    self._socket.sendall(memoryview(data)[sent:])
         except OSError:
             return False
         finally:
-            if pipe is not None:
+            if pipe:
                 pipe.close()
         return True
 
     def receive(self) -> tuple[Any, ...] | None:
         """None at the end. A pipe that was handed over is the message's last item."""
         try:
-            message, has_pipe = pickle.loads(self._connection.recv_bytes())
-            if has_pipe:
-                descriptor = reduction.recv_handle(self._connection)
-                os.set_inheritable(descriptor, False)
-                return (*message, Pipe(descriptor))
+            start, descriptors, _, _ = socket.recv_fds(self._socket, 1, 1)
+            (length,) = _LENGTH.unpack(start + self._read(_LENGTH.size - len(start)))
+            return (*pickle.loads(self._read(length)), *map(Pipe, descriptors))
         except (EOFError, OSError):
             return None
-        return message
+
+    def finish_sending(self) -> None:
+        """The other side sees the end, and a send that is blocked here returns."""
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_WR)
+
+    def disown(self) -> None:
+        """In a fork, where another thread may have held the lock: let go of this end."""
+        self._sending = threading.Lock()
+        if (descriptor := self._socket.detach()) >= 0:
+            os.close(descriptor)
 
     def close(self) -> None:
         with self._sending:
-            self._connection.close()
+            self._socket.close()
+
+    def _read(self, size: int) -> bytearray:
+        data = bytearray(size)
+        missing = memoryview(data)
+        while missing:
+            if not (count := self._socket.recv_into(missing)):
+                raise EOFError
+            missing = missing[count:]
+        return data
 
 
-def readable(pipes: list[Any], timeout: float | None = None) -> list[Any]:
-    return list(connection.wait(pipes, timeout))
+def readable(pipes: Iterable[Any], timeout: float | None = None) -> list[Any]:
+    with selectors.PollSelector() as selector:
+        for pipe in pipes:
+            selector.register(pipe, selectors.EVENT_READ)
+        return [key.fileobj for key, _ in selector.select(timeout)]

@@ -45,10 +45,17 @@ class _Life:
         self._questions: dict[int, Future[Any]] = {}
         self._numbers = itertools.count()
         self._on_fire = on_fire
-        self.process: Process = launcher().launch(
-            launch, far, lambda process: self._exit(process, on_exit)
+        try:
+            self.process: Process = launcher().launch(
+                launch, far, lambda process: self._exit(process, on_exit)
+            )
+        except BaseException:
+            self.pipe.close()
+            raise
+        self.listener = threading.Thread(
+            target=self._listen, name=f"simcluster {launch.name}", daemon=True
         )
-        threading.Thread(target=self._listen, name=f"simcluster {launch.name}", daemon=True).start()
+        self.listener.start()
 
     def ask(self, question: str) -> Future[Any]:
         """The answer is None if the process ends first."""
@@ -109,7 +116,7 @@ class Task:
     def alive(self) -> bool:
         """A paused task is alive."""
         life = self._life
-        return life.is_ready and not life.is_doomed and life.process.status is None
+        return life.is_ready and not life.is_doomed and not life.process.exited.is_set()
 
     @property
     def paused(self) -> bool:
@@ -191,6 +198,7 @@ class Task:
     def finish_stop(self) -> None:
         if hasattr(self, "_life"):
             self.wait(DEADLINE_SECONDS)
+            self._life.listener.join(_EXIT_NEWS_SECONDS)
 
     def set_paused(self, paused: bool) -> None:
         if self.alive and paused != self._life.is_paused:
@@ -233,7 +241,7 @@ def ask_all(tasks: list[Task], question: str, seconds: float) -> dict[str, Any]:
             continue
         if answers[task.name] is None:
             # Its pipe has closed. Let the news of its exit catch up.
-            task._life.process.exited.wait(max(deadline - time.monotonic(), 0))
+            task._life.process.exited.wait(DEADLINE_SECONDS)
             del answers[task.name]
     return answers
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from simcluster.errors import StatusError, UsageError
-from simcluster.names import CLIENT, JOB_NAME, Address, Device
+from simcluster.names import CLIENT, JOB_NAME, Address, Device, long_name
 
 DEFAULT = "2w1ps"
 DATA_JOBS = ("dispatcher", "data_worker")
@@ -71,10 +71,28 @@ class Topology:
         return json.dumps({job: _describe(tasks) for job, tasks in self.jobs.items()})
 
 
-def split_topologies(text: str) -> list[str]:
-    """Commas separate topologies, except in a mapping or in the name of a file."""
-    is_single = text.lstrip().startswith("{") or os.path.isfile(text)
-    return [text] if is_single else [part.strip() for part in text.split(",")]
+def split_topologies(given: Any, directory: Path) -> list[Any]:
+    """Each topology of a list or a text. Files that are in `directory` become absolute paths.
+
+    Commas separate topologies, except in a mapping or in the name of a file.
+    """
+    if isinstance(given, list | tuple) and given:
+        return [topology for item in given for topology in split_topologies(item, directory)]
+    if not isinstance(given, str | os.PathLike) or _is_counts(given) or _is_json(given):
+        return [given]
+    if os.path.isfile(path := directory / os.path.expanduser(given)):
+        return [path]
+    if isinstance(given, str) and "," in given:
+        return split_topologies([part.strip() for part in given.split(",")], directory)
+    return [given]
+
+
+def _is_counts(given: object) -> bool:
+    return isinstance(given, str) and bool(given.strip()) and not _COUNT.sub("", given)
+
+
+def _is_json(given: object) -> bool:
+    return isinstance(given, str) and given.lstrip().startswith("{")
 
 
 def _matches(pattern: object, task: str) -> bool:
@@ -83,10 +101,11 @@ def _matches(pattern: object, task: str) -> bool:
     if not isinstance(pattern, str) or task == CLIENT:
         return False
     try:
-        wanted = Device.parse(pattern)
+        # Spelt out, so that a job that is called "gpu" is not taken for a device.
+        wanted = Device.parse(pattern if "/" in pattern else long_name(pattern))
     except StatusError:
         return False
-    return wanted.job is not None and wanted.compatible(Device.parse(task)._replace(replica=0))
+    return wanted.job is not None and wanted.compatible(Device.parse(long_name(task)))
 
 
 def _describe(tasks: Mapping[int, str]) -> Any:
@@ -98,9 +117,9 @@ def _describe(tasks: Mapping[int, str]) -> Any:
 def _description(given: Any) -> Any:
     if hasattr(given, "as_dict"):
         return given.as_dict()
-    if isinstance(given, str) and given.lstrip().startswith("{"):
+    if _is_json(given):
         return json.loads(given, object_pairs_hook=_without_repeats)
-    if isinstance(given, str) and given.strip() and not _COUNT.sub("", given):
+    if _is_counts(given):
         counts = [(_LETTERS[letter.lower()], int(n)) for n, letter in _COUNT.findall(given)]
         return {"chief": 1} | _without_repeats(counts)
     if not isinstance(given, str | os.PathLike):
@@ -146,7 +165,7 @@ def _tasks(job: str, value: Any) -> dict[int, str]:
     pairs: Iterable[tuple[Any, Any]]
     if isinstance(value, Mapping):
         pairs = value.items()
-    elif isinstance(value, Sequence) and not isinstance(value, str):
+    elif isinstance(value, Sequence | Set) and not isinstance(value, str | bytes):
         has_addresses = all(isinstance(item, str) and ":" in item for item in value)
         pairs = enumerate(value) if has_addresses else ((index, None) for index in value)
     elif (count := _whole_number(value, f"the count of job {job}")) <= MAX_TASKS:
