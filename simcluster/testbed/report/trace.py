@@ -73,7 +73,7 @@ def _event(mark: Mark) -> _TraceEvent:
 
 def _flow(sent: _TraceEvent, far_end: _Thread, flow_id: int) -> Iterator[_TraceEvent]:
     """A flow joins two slices, so each end gets one. The arrival's real time is not recorded."""
-    received = sent | far_end | {"ts": round(sent["ts"] + _NANOSECOND, 3), "args": {}}
+    received = {**sent, **far_end, "ts": round(sent["ts"] + _NANOSECOND, 3), "args": {}}
     for end, phase in ((sent, {"ph": "s"}), (received, {"ph": "f", "bp": "e"})):
         yield end | {"ph": "X", "dur": _NANOSECOND}
         yield end | phase | {"id": flow_id, "args": {}}

@@ -6,7 +6,7 @@ const GRAPH_MARGIN = 12;
 const EDGE_BUDGET = 1500;
 
 function graphTitle({ parts, nodes }) {
-  const tasks = parts.length > 4 ? counted(parts.length, "task") : parts.map((part) => part.task).join(", ");
+  const tasks = parts.length > 1 ? counted(parts.length, "task") : parts[0].task;
   const last = nodes.findLast(([, name, , transfer]) => !transfer && !name.startsWith("_"));
   return `${counted(nodes.length, "node")} on ${tasks}${last ? `: ${last[1]}` : ""}`;
 }
@@ -31,7 +31,7 @@ class GraphView extends Surface {
     const omitted = graph.parts.reduce((sum, part) => sum + part.omitted, 0);
     this.status.value = `${counted(crossing.length, "edge")} between tasks`;
     if (omitted) this.status.value += `; ${counted(omitted, "more node")} not kept`;
-    this.showFromTop(Math.min((this.width - 2 * GRAPH_MARGIN) / this.graph.width, 1));
+    this.showFromTop(clamp((this.width - 2 * GRAPH_MARGIN) / this.graph.width, 0.55, 1));
     this.select(null);
   }
 
@@ -39,11 +39,15 @@ class GraphView extends Surface {
   find(text, after) {
     const { nodes, columns } = this.graph;
     const start = nodes.indexOf(after) + 1;
-    const matches = (node) =>
-      `${columns[node.part].task} ${node.name} ${node.op}`.toLowerCase().includes(text.toLowerCase());
+    const matches = ({ part, name, op }) =>
+      `${columns[part].task} ${name} ${op}`.toLowerCase().includes(text.toLowerCase());
     const node = text ? (nodes.slice(start).find(matches) ?? nodes.find(matches)) : null;
     this.select(node);
-    if (!node) return void (this.details.textContent = text && "No node matches.");
+    if (node) this.centreOn(node);
+    else if (text) this.details.textContent = "No node matches.";
+  }
+
+  centreOn(node) {
     this.scale = Math.max(this.scale, READABLE_SCALE);
     this.left = this.width / 2 - (node.x + NODE.width / 2) * this.scale;
     this.top = this.height / 2 - (node.y + NODE.height / 2) * this.scale;
@@ -55,7 +59,8 @@ class GraphView extends Surface {
   }
 
   showFromTop(scale) {
-    Object.assign(this, { scale, top: 0, left: (this.width - this.graph.width * scale) / 2 });
+    const left = Math.max((this.width - this.graph.width * scale) / 2, GRAPH_MARGIN);
+    Object.assign(this, { scale, top: 0, left });
   }
 
   fit() {
@@ -103,9 +108,10 @@ class GraphView extends Surface {
     for (const { task, size, omitted, x, width } of graph.columns) {
       const [left, right] = [Math.max(this.left + x * scale, 0), this.left + (x + width) * scale];
       if (right < 0 || left > this.width) continue;
-      const count = omitted ? `the first ${size} of ${size + omitted} nodes` : counted(size, "node");
+      const count = (omitted ? `${size} of ` : "") + counted(size + omitted, "node");
       this.box("line", left, 0, right - left, 24);
-      this.write("text", `${task}, ${count}`, left + 8, 13, right - left - 12);
+      const heading = right - left > 150 ? `${task}, ${count}` : task;
+      this.write("text", heading, left + 4, 13, right - left - 4);
     }
   }
 
@@ -134,7 +140,8 @@ class GraphView extends Surface {
     this.box(colour, x, y, NODE.width, NODE.height);
     if (this.scale < LEAST_SCALE_WITH_TEXT) return;
     const ink = node.transfer ? "on-colour" : "text";
-    const [first, second] = isRemote ? [node.op, node.transfer] : [node.transfer || node.op, node.name];
+    const first = isRemote ? node.op : node.transfer || node.op;
+    const second = isRemote ? node.transfer : node.name;
     this.pen.font = BOLD_FONT;
     this.write(ink, first, x + 5, y + 9, NODE.width - 10);
     this.pen.font = FONT;

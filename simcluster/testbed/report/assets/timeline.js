@@ -23,7 +23,7 @@ class Timeline extends Surface {
     this.limits = [-0.01 * data.end, 1.01 * data.end];
     this.scroll = 0;
     this.canvas.style.height = `min(${AXIS_HEIGHT + this.fullHeight}px, 80vh)`;
-    // Open on the calls, without the idle time before and after them.
+    // Open on the calls and faults, without the idle time before and after them.
     const calls = this.rows.filter((row) => row.kind === "call" || row.kind === "fault");
     if (!calls.length) this.fit();
     else {
@@ -77,7 +77,7 @@ class Timeline extends Surface {
 
   // Bring a fault into view, with what led to it and what followed.
   jumpTo(start, end) {
-    this.showAround(start, end, Math.max(0.35 * (end - start), 2000));
+    this.showAround(start, end, Math.max(0.6 * (end - start), 2000));
     const row = this.rows.find((row) => row.kind === "fault" && row.starts.includes(start));
     this.pan(0, this.scroll - (row.top - this.visibleHeight / 2));
     this.redraw();
