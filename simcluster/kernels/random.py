@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,10 +23,21 @@ Stream = Callable[[int], Bits]
 
 
 def node_stream(context: KernelContext, node: str, seed: int, seed2: int) -> Stream:
+    return context.node_state(node, lambda: new_stream(context, node, seed, seed2))
+
+
+def new_stream(context: KernelContext, node: str, seed: int, seed2: int) -> Stream:
     """TensorFlow's own stream if the node has a seed. Otherwise any will do, so a quicker one."""
     if seed or seed2:
-        return context.node_state(node, lambda: _philox_stream(seed, seed2))
-    return context.node_state(node, lambda: _quick_stream(context.random_seed(node)))
+        return _philox_stream(seed, seed2)
+    return _quick_stream(context.random_seed(node))
+
+
+def words_of(stream: Stream) -> Iterator[int]:
+    """The stream's 32-bit words, one by one."""
+    offsets = np.arange(64, dtype=np.uint64)
+    while True:
+        yield from stream(len(offsets))(offsets).ravel().tolist()
 
 
 def _philox_stream(seed: int, seed2: int) -> Stream:

@@ -15,6 +15,7 @@ from simcluster.errors import (
 )
 from simcluster.kernels.context import KernelContext
 from simcluster.kernels.registry import Array, Namespace, op
+from simcluster.kernels.sharing import open_resource
 from simcluster.wire.dtypes import DType, Shape
 
 
@@ -90,13 +91,8 @@ def _open_table(
     if dims != value_shape.dims:
         raise InvalidArgumentError(f"value_shape {value_shape} is not fully known")
     layout = Layout(key_dtype, value_dtype, dims, is_mutable)
-    if shared_name or use_node_name_sharing:
-        table = context.resource(container, shared_name or node, lambda: Table(layout))
-    else:
-        table = context.node_state(node, lambda: Table(layout))
-    if not isinstance(table, Table) or table.layout != layout:
-        raise InvalidArgumentError(f"{shared_name or node} already exists with other types")
-    return table
+    name = shared_name or (node if use_node_name_sharing else "")
+    return open_resource(context, node, container, name, layout, lambda: Table(layout))
 
 
 _HANDLE = "-> table_handle: resource"
