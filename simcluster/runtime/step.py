@@ -14,6 +14,7 @@ from typing import Any
 
 from simcluster.errors import CancelledError, InvalidArgumentError, StatusError
 from simcluster.kernels.registry import status_of
+from simcluster.kernels.variable import Variable
 from simcluster.names import Peer
 from simcluster.runtime.gate import Gate
 from simcluster.runtime.observer import Observer
@@ -136,7 +137,9 @@ class Step:
     async def take(self, key: str) -> Any:
         """Serve a peer's RecvTensor."""
         try:
-            return await self._slot(key)
+            tensor = await self._slot(key)
+            # A stock master orders the read of a reference variable by delaying this call.
+            return tensor.read() if type(tensor) is Variable else tensor
         finally:
             self._outbox.pop(key, None)
             self._retire_if_done()
@@ -174,7 +177,10 @@ class Step:
     # What the program calls
 
     def send(self, edge: Edge, key: str, tensor: Any) -> None:
+        """A dead tensor is None, and a reference variable is a Variable."""
         steps = self._steps
+        if type(tensor) is Variable and (edge.pushed or edge.peer in (None, steps.peers.me)):
+            tensor = tensor.read()
         if edge.peer is None:
             if tensor is None:
                 raise InvalidArgumentError("a fetched tensor is in a branch that was not taken")
