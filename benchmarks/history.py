@@ -52,4 +52,5 @@ def _step_times(program: Program, quick: bool) -> dict[str, float]:
             if (cluster.history.size() > before) != enabled:
                 raise RuntimeError(f"the tasks' history did not turn {state}")
 
-        return medians_in_turns({"on": step, "off": step}, quick, switch)
+        # A difference of a few percent takes many rounds to show.
+        return medians_in_turns({"on": step, "off": step}, 5 if quick else 21, switch)

@@ -86,7 +86,7 @@ def _run(program: Program, stock_target: str | None, quick: bool) -> tuple[Times
             column: functools.partial(session.run, program.fetches, program.feeds)
             for column, session in sessions.items()
         }
-        return medians_in_turns(steps, quick), []
+        return medians_in_turns(steps, rounds=3 if quick else 7), []
 
 
 def _speedup(times: Times, column: str) -> float | None:

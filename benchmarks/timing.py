@@ -4,6 +4,8 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 
+_TURN_SECONDS = 0.1
+
 
 def repeat(action: Callable[[], object], seconds: float) -> list[float]:
     """The durations of as many calls as fill `seconds`, and of at least one."""
@@ -18,15 +20,14 @@ def repeat(action: Callable[[], object], seconds: float) -> list[float]:
 
 def medians_in_turns(
     steps: Mapping[str, Callable[[], object]],
-    quick: bool,
+    rounds: int,
     before_turn: Callable[[str], object] = lambda name: None,
 ) -> dict[str, float]:
     """The median over the rounds of each round's median step, in seconds."""
-    rounds, seconds = (3, 0.05) if quick else (7, 0.1)
     medians: dict[str, list[float]] = {name: [] for name in steps}
     for _ in range(rounds):
         for name, step in steps.items():
             before_turn(name)
             step()  # The last turn has left the caches cold.
-            medians[name].append(statistics.median(repeat(step, seconds)))
+            medians[name].append(statistics.median(repeat(step, _TURN_SECONDS)))
     return {name: statistics.median(values) for name, values in medians.items()}
