@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
-import os
+import contextlib
 import sys
 import threading
 from typing import Any
+
+_EXPECTED_WARNINGS = [
+    "already-imported",
+    "module-not-imported",
+    "module-not-measured",
+    "no-data-collected",
+]
 
 
 def owner_settings() -> dict[str, Any] | None:
@@ -13,9 +20,9 @@ def owner_settings() -> dict[str, Any] | None:
     measuring = module and module.Coverage.current()
     if not measuring:
         return None
-    options = ("branch", "source", "source_pkgs", "include", "omit")
+    options = ("branch", "source", "source_pkgs", "include", "omit", "data_file")
     return {name: measuring.get_option(f"run:{name}") for name in options} | {
-        "data_file": os.path.abspath(measuring.get_option("run:data_file")),
+        "directory": sys.modules["coverage.files"].relative_directory(),
         "config_file": measuring.config.config_file or False,
     }
 
@@ -27,10 +34,11 @@ class TaskCoverage:
         if settings is not None:
             import coverage
 
-            self._coverage = coverage.Coverage(data_suffix=True, **settings)
-            quiet = ["no-data-collected", "module-not-imported", "module-not-measured"]
-            self._coverage.set_option("run:disable_warnings", [*quiet, "already-imported"])
-            self._coverage.start()
+            # The paths in the settings start from where the owner was when it began to measure.
+            with contextlib.chdir(settings.pop("directory")):
+                self._coverage = coverage.Coverage(data_suffix=True, **settings)
+                self._coverage.set_option("run:disable_warnings", _EXPECTED_WARNINGS)
+                self._coverage.start()
 
     def save(self) -> None:
         """Tasks end by SIGKILL, so this is called before."""

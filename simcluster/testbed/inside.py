@@ -177,7 +177,7 @@ def main(launch: Launch, owner: Pipe, inherited: Surroundings) -> None:
     for stream in (sys.stdout, sys.stderr):
         assert isinstance(stream, io.TextIOWrapper)
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    faulthandler.enable()
+    faulthandler.enable(all_threads=False)
     launch.surroundings.adopt(inherited)
     os.environ["TF_CONFIG"] = json.dumps(launch.tf_config)
     del sys.argv[1:]

@@ -130,10 +130,7 @@ class Launcher:
 
     def _listen(self) -> None:
         while message := self._pipe.receive():
-            news, token, detail = message
-            is_last = news in ("exited", "refused")
-            if process := self._processes.pop(token) if is_last else self._processes.get(token):
-                process.hear(news, detail)
+            self._pass_on(*message)
         self.is_running = False
         self._pipe.close()
         has_cleaned_up = self._server.wait() == 0
@@ -142,6 +139,11 @@ class Launcher:
             if process.pid and not has_cleaned_up:
                 system.kill_group(process.pid)
             process.hear("lost", self._obituary())
+
+    def _pass_on(self, news: str, token: int, detail: int | str | None) -> None:
+        is_last = news in ("exited", "refused")
+        if process := self._processes.pop(token) if is_last else self._processes.get(token):
+            process.hear(news, detail)
 
     def _obituary(self) -> str:
         log = self.directory / "forkserver.log"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from simcluster import system
 from simcluster.errors import StatusError, UsageError
@@ -41,20 +41,26 @@ def _server_def(tf_config: str) -> ServerDef:
         if not tf_config.strip():
             raise ValueError("it is not set")
         document = json.loads(tf_config)
-        spec = {
-            job: {int(index): address for index, address in _indexed(tasks).items()}
-            for job, tasks in document["cluster"].items()
-        }
+        if not isinstance(document, dict):
+            raise ValueError("it is not a JSON object")
+        spec = {job: _addresses(job, tasks) for job, tasks in document["cluster"].items()}
         task = document["task"]
         server_def = ServerDef(
             cluster=cluster_def(spec), job_name=task["type"], task_index=int(task.get("index", 0))
         )
         Identity(server_def)
     except (ValueError, KeyError, TypeError, AttributeError, StatusError) as error:
-        reason = f"it has no {error}" if isinstance(error, KeyError) else error
+        reason = (
+            f"it has no {error}"
+            if isinstance(error, KeyError)
+            else getattr(error, "message", error)
+        )
         raise UsageError(f"bad TF_CONFIG: {reason}. A valid one is {EXAMPLE}") from None
     return server_def
 
 
-def _indexed(tasks: Sequence[str] | Mapping[str, str]) -> Mapping[str | int, str]:
-    return dict(tasks.items() if isinstance(tasks, Mapping) else enumerate(tasks))
+def _addresses(job: str, tasks: object) -> dict[int, str]:
+    if not isinstance(tasks, list | dict):
+        raise ValueError(f"job {job} needs a list of addresses, not {tasks!r}")
+    pairs = tasks.items() if isinstance(tasks, dict) else enumerate(tasks)
+    return {int(index): address for index, address in pairs}

@@ -20,6 +20,7 @@ from simcluster.testbed.launcher import DEADLINE_SECONDS, Process, launcher
 from simcluster.testbed.pipes import Pipe
 
 _TAIL_BYTES = 16 << 10
+_CRASH, _END_OF_CRASH = "Fatal Python error: ", "Extension modules: "
 _EXIT_NEWS_SECONDS = 2.0
 
 
@@ -158,7 +159,13 @@ class Task:
         return path.stat().st_size if path.exists() else 0
 
     def log_tail(self, lines: int = 20) -> str:
-        return "\n".join(self.read_log(-_TAIL_BYTES).decode(errors="replace").splitlines()[-lines:])
+        """The stack that a crash prints does not push out the lines that led to it."""
+        tail = self.read_log(-_TAIL_BYTES).decode(errors="replace").splitlines()
+        crash = [number for number, line in enumerate(tail) if _CRASH in line][-1:]
+        start = len(tail) - lines
+        if crash and tail[-1].startswith(_END_OF_CRASH):
+            start, tail = crash[0] - lines, tail[: min(crash[0] + lines, len(tail) - 1)]
+        return "\n".join(tail[max(start, 0) :]).rstrip()
 
     def describe(self) -> str:
         process = self._life.process
