@@ -43,6 +43,9 @@ if TYPE_CHECKING:
 
 _Result = TypeVar("_Result")
 
+_ROLL_CALL_SECONDS = 5.0
+"""On a loaded machine even dying takes a while. Only a frozen task makes anyone wait this long."""
+
 
 class Cluster:
     """New processes on loopback ports, which are up when the constructor returns.
@@ -186,7 +189,7 @@ class Cluster:
         The faults numbered `faults_from` and up have had their chance to fire; None says none has.
         """
         # A task that died a moment ago fails to answer, and its exit is awaited.
-        ask_all(self.tasks, "is there", 1.0)
+        ask_all(self.tasks, "is there", _ROLL_CALL_SECONDS)
         unfired = [
             handle
             for handle in self.injector.unfired()

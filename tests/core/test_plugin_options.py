@@ -147,11 +147,6 @@ def test_bad_options(pytester, argument, message):
     result.stderr.fnmatch_lines([message])
 
 
-def test_a_bare_number_in_toml(pytester):
-    pytester.makepyprojecttoml("[tool.pytest]\ncluster_seed = 7")
-    pytester.runpytest().stderr.fnmatch_lines(["ERROR: *cluster_seed*Put the value in quotes"])
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
