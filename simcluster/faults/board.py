@@ -53,7 +53,13 @@ class Board:
             self._notice = pickle.loads(self._file("faults").read_bytes())
         return self._notice
 
-    def count(self, name: str) -> int:
+    def armed(self) -> dict[int, Fault]:
+        return (self.current() or Notice()).armed
+
+    def active(self) -> dict[int, Fault]:
+        return (self.current() or Notice()).active
+
+    def count(self, name: int | str) -> int:
         """Add one to a counter that all tasks share and that outlives them, and return it."""
         # An append is atomic and takes no lock that a frozen process could keep.
         counter = os.open(
@@ -65,7 +71,7 @@ class Board:
         finally:
             os.close(counter)
 
-    def counted(self, name: str) -> int:
+    def counted(self, name: int | str) -> int:
         counter = self._file(f"count.{name}")
         return counter.stat().st_size if counter.exists() else 0
 

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from simcluster.errors import Code, StatusError, UnavailableError, from_code
+from simcluster.faults.corruption import Corruption
 from simcluster.faults.model import Fault
 from simcluster.faults.triggers import Moment
 from simcluster.names import CLIENT, long_name
 
-Stream = Callable[[int], random.Random]
-"""The random source of a fault, by its number, for this one message."""
+Stream = Callable[[Fault], random.Random]
+"""The random source of a fault for this one message."""
 
 
 @dataclass
 class Fate:
     """Faults are named by their numbers.
 
-    When they overlap, an error comes before a loss, and a loss before all the rest, which add up.
+    When they overlap, the error of the earliest comes before a loss, and a loss before all the
+    rest, which add up.
     """
 
     error: StatusError | None = None
@@ -28,24 +30,27 @@ class Fate:
     delays: dict[int, float] = field(default_factory=dict)
     throttles: dict[int, float] = field(default_factory=dict)
     duplicate: bool = False
-    corruption: random.Random | None = None
-    must_corrupt: bool = False
-    """The corruption was aimed at this call, so it hits even if there is no tensor to damage."""
+    corruption: Corruption | None = None
     causes: dict[int, Fault] = field(default_factory=dict)
     """Every fault that touches the message."""
+
+    @property
+    def stops(self) -> bool:
+        """Whether the message goes no further for now."""
+        return bool(self.error or self.lost or self.holds)
 
 
 def decide(
     moment: Moment,
-    active: Iterable[tuple[int, Fault]],
-    aimed: Iterable[tuple[int, Fault]],
+    active: Mapping[int, Fault],
+    aimed: Mapping[int, Fault],
     stream: Stream,
 ) -> Fate:
     """`aimed` are the faults whose trigger picked this very message."""
     fate = Fate()
-    touching = [(number, fault) for number, fault in active if _touches(fault, moment)]
-    for number, fault in (*touching, *aimed):
-        if fault.probability < 1 and stream(number).random() >= fault.probability:
+    touching = {number: fault for number, fault in active.items() if _touches(fault, moment)}
+    for number, fault in sorted({**touching, **aimed}.items()):
+        if fault.probability < 1 and stream(fault).random() >= fault.probability:
             continue
         fate.causes[number] = fault
         match fault.kind:
@@ -61,15 +66,16 @@ def decide(
             case "hold":
                 fate.holds.append(number)
             case "delay" | "slow":
-                jitter = stream(number).uniform(-fault.jitter, fault.jitter) if fault.jitter else 0
+                jitter = stream(fault).uniform(-fault.jitter, fault.jitter) if fault.jitter else 0
                 fate.delays[number] = max(fault.seconds + jitter, 0)
             case "throttle":
                 fate.throttles[number] = fault.bytes_per_second
             case "duplicate":
                 fate.duplicate = True
             case "corrupt":
-                fate.corruption = stream(number)
-                fate.must_corrupt |= fault.hits_one_message
+                if not (fate.corruption and fate.corruption.aim):
+                    aim = fault.at if number in aimed else None
+                    fate.corruption = Corruption(stream(fault), aim)
     return fate
 
 

@@ -3,25 +3,46 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from simcluster.errors import Code, UsageError
-from simcluster.faults.triggers import (
-    Moment,
-    Trigger,
-    require_choice,
-    require_number,
-    show_tasks,
-)
+from simcluster.faults.arguments import require_choice, require_number
+from simcluster.faults.triggers import Moment, Trigger, show_tasks
 
-PROCESS_KINDS = ("kill", "restart", "preempt", "pause", "resume")
-DISK_KINDS = ("disk_full", "disk_error", "torn_write")
-TASK_KINDS = (*PROCESS_KINDS, *DISK_KINDS, "fail", "slow", "out_of_memory")
-LINK_KINDS = ("partition", "drop", "hold", "duplicate", "corrupt", "delay", "throttle")
 WATCH = "watch"
 """Does nothing but fire."""
 
+_ON_A_TASK = {
+    "kill": ["restart_after"],
+    "restart": [],
+    "preempt": ["notice", "restart_after"],
+    "pause": [],
+    "resume": [],
+    "start_late": [],
+    "fail": ["code"],
+    "slow": ["seconds", "jitter"],
+    "out_of_memory": ["limit_bytes"],
+    "disk_full": [],
+    "disk_error": [],
+    "torn_write": ["restart_after"],
+}
+_ON_A_LINK = {
+    "partition": ["one_way", "refuse"],
+    "drop": ["one_way", "probability"],
+    "hold": ["one_way"],
+    "duplicate": ["one_way", "probability"],
+    "corrupt": ["one_way", "probability"],
+    "delay": ["one_way", "seconds", "jitter"],
+    "throttle": ["one_way", "bytes_per_second"],
+}
+SETTINGS = _ON_A_TASK | _ON_A_LINK
+"""What each kind of fault takes, besides `at` and `must_fire`."""
+LINK_KINDS = tuple(_ON_A_LINK)
+
+_DISK_KINDS = ("disk_full", "disk_error", "torn_write")
+_NUMBERS = ("probability", "seconds", "jitter", "bytes_per_second", "limit_bytes", "notice")
 _ONE_MESSAGE_KINDS = ("drop", "duplicate", "corrupt", "fail")
 
 
@@ -46,21 +67,29 @@ class Fault:
     must_fire: bool = True
 
     def __post_init__(self) -> None:
-        require_choice("a fault", self.kind, (*TASK_KINDS, *LINK_KINDS, WATCH))
+        if self.kind != WATCH:
+            require_choice("a fault", self.kind, list(SETTINGS))
         require_choice("the code", self.code, list(Code.__members__))
-        require_number("probability", self.probability, most=1)
-        for name in ("seconds", "jitter", "bytes_per_second", "limit_bytes", "notice"):
-            require_number(name, getattr(self, name))
-        if self.restart_after is not None:
-            require_number("restart_after", self.restart_after)
+        for name in (*_NUMBERS, *["restart_after"] * (self.restart_after is not None)):
+            most = 1 if name == "probability" else math.inf
+            object.__setattr__(self, name, require_number(name, getattr(self, name), most))
+        for name in ("one_way", "refuse", "must_fire"):
+            if not isinstance(value := getattr(self, name), bool):
+                raise UsageError(f"{name} is true or false, not {value!r}")
+        valid = ["at", "must_fire", *SETTINGS.get(self.kind, ())]
+        for name in self.settings():
+            require_choice(f"a setting of {self.kind}", name, valid)
         if self.kind == "throttle" and not self.bytes_per_second:
             raise UsageError("bytes_per_second must be above 0; hold() stops a link")
         if not isinstance(self.at, Trigger | None):
             raise UsageError(f"at= takes a trigger such as step(3), not {self.at!r}")
-        if self.kind in LINK_KINDS and len({*self.tasks, *self.peers}) < 2:
+        if (self.kind in LINK_KINDS) != bool(self.peers):
+            needs = "takes no peers" if self.peers else "needs both ends of a link"
+            raise UsageError(f"{self.kind} {needs}")
+        if self.peers and len({*self.tasks, *self.peers}) < 2:
             raise UsageError(f"a link joins two different tasks, and this one has {self.tasks}")
-        if self.kind in LINK_KINDS and not self.peers:
-            raise UsageError(f"{self.kind} needs both ends of a link")
+        if self.kind == "start_late" and self.at is None:
+            raise UsageError("start_late takes either seconds= or at=")
 
     @property
     def hits_one_message(self) -> bool:
@@ -76,14 +105,22 @@ class Fault:
         """Whether the moment brings the trigger one closer."""
         if self.at is None or not self.at.matches(moment):
             return False
-        if self.at.kind == "rpc":
-            is_link = self.kind in LINK_KINDS
-            return self.covers(moment.caller, moment.task) if is_link else moment.task in self.tasks
-        if self.at.kind == "tensor" and self.kind in LINK_KINDS:
-            return self.covers(*moment.direction)
-        if self.at.kind == "tensor" and self.kind == "fail":
-            return moment.task in self.tasks or moment.caller in self.tasks
-        return self.kind not in DISK_KINDS or self.at.kind != "write" or moment.task in self.tasks
+        match self.at.kind:
+            case "rpc" if self.peers:
+                return self.covers(moment.caller, moment.task) or self.covers(*moment.direction)
+            case "rpc":
+                return moment.task in self.tasks
+            case "tensor" if self.peers:
+                return self.covers(*moment.direction)
+            case "tensor" if self.kind == "fail":
+                is_relay = moment.subject == "RunGraph" and moment.caller in self.tasks
+                return not is_relay and not {moment.task, moment.caller}.isdisjoint(self.tasks)
+            case "tensor":
+                # A feed or a fetch has been counted between the client and the master.
+                return moment.subject != "RunGraph"
+            case "write" if self.kind in _DISK_KINDS:
+                return moment.task in self.tasks
+        return True
 
     def settings(self) -> dict[str, Any]:
         """The fields that differ from their defaults, the targets aside."""

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import dataclasses
 import fnmatch
-import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from simcluster.errors import UsageError
+from simcluster.faults.arguments import checked, require_count
+from simcluster.faults.arguments import require_choice as require_choice
+from simcluster.faults.arguments import require_number as require_number
 
 RPC_METHODS = (
     *("CreateSession", "ExtendSession", "RunStep", "PartialRunSetup", "MakeCallable"),
     *("RunCallable", "ReleaseCallable", "ListDevices", "CloseSession", "Reset"),
     *("GetStatus", "CreateWorkerSession", "DeleteWorkerSession", "RegisterGraph"),
-    *("DeregisterGraph", "RunGraph", "RecvTensor", "CleanupGraph", "CleanupAll"),
+    *("DeregisterGraph", "RunGraph", "RecvTensor", "CleanupGraph", "CleanupAll", "Collective"),
 )
 STEP_METHODS = frozenset({"RunStep", "RunCallable"})
 KINDS = ("step", "rpc", "tensor", "op", "write", "log", "after")
@@ -38,6 +40,12 @@ class Moment(NamedTuple):
     """The op's node, or the tensors that the message carries."""
     caller: str = ""
     when: str = "before"
+    step_id: int = 0
+
+    @property
+    def label(self) -> str:
+        """The tensor that the message exists to carry, if there is one."""
+        return self.names[0] if self.subject == "RecvTensor" and self.names else ""
 
     @property
     def direction(self) -> tuple[str, str]:
@@ -57,9 +65,8 @@ class Trigger:
     def __post_init__(self) -> None:
         require_choice("a trigger", self.kind, KINDS)
         require_choice("when", self.when, ("before", "after"))
-        require_number("seconds", self.seconds)
-        if not isinstance(self.nth, int) or isinstance(self.nth, bool) or self.nth < 1:
-            raise UsageError(f"a count starts at 1 and is a whole number, not {self.nth!r}")
+        object.__setattr__(self, "seconds", require_number("seconds", self.seconds))
+        object.__setattr__(self, "nth", require_count("a trigger's count", self.nth, least=1))
         if self.kind == "rpc":
             require_choice("the method", self.pattern, RPC_METHODS)
         elif self.kind not in ("step", "after") and not (
@@ -90,13 +97,15 @@ class Trigger:
             case "rpc":
                 return (moment.subject, moment.when) == (self.pattern, self.when)
             case "tensor":
-                names = (*moment.names, *(name.removesuffix(":0") for name in moment.names))
-                return any(_glob(name, self.pattern) for name in names)
+                return any(map(self.names_tensor, moment.names))
             case "op":
                 return any(_glob(name, self.pattern) for name in (moment.subject, *moment.names))
             case "write":
                 return _glob(moment.subject, os.path.join("*", self.pattern))
         return re.search(self.pattern, moment.subject) is not None
+
+    def names_tensor(self, name: str) -> bool:
+        return any(_glob(spelling, self.pattern) for spelling in _spellings(name))
 
     def __str__(self) -> str:
         first = {"step": self.nth, "after": self.seconds}.get(self.kind, self.pattern)
@@ -110,11 +119,13 @@ class Trigger:
         return dataclasses.replace(self, sources=tuple(sources))
 
 
+@checked
 def step(n: int) -> Trigger:
     """Before the nth step of any client has any effect."""
     return Trigger("step", nth=n)
 
 
+@checked
 def rpc(method: str, nth: int = 1, when: str = "before", source: Selector = ()) -> Trigger:
     """The nth call that arrives at the fault's task or crosses its link.
 
@@ -123,41 +134,38 @@ def rpc(method: str, nth: int = 1, when: str = "before", source: Selector = ()) 
     return Trigger("rpc", method, nth, when, _listed(source))
 
 
+@checked
 def tensor(name: str, nth: int = 1, source: Selector = ()) -> Trigger:
     """As a tensor, or a value read from the variable of that name, leaves for another process."""
     return Trigger("tensor", name, nth, sources=_listed(source))
 
 
+@checked
 def op(name: str, nth: int = 1, source: Selector = ()) -> Trigger:
     """Before a node with that name, or that op type, runs."""
     return Trigger("op", name, nth, sources=_listed(source))
 
 
+@checked
 def write(path_glob: str | os.PathLike[str], nth: int = 1, source: Selector = ()) -> Trigger:
     """Before the runtime writes, renames or removes a file whose path ends in the pattern."""
-    return Trigger("write", os.fspath(path_glob), nth, sources=_listed(source))
+    pattern = os.fspath(path_glob) if isinstance(path_glob, os.PathLike) else path_glob
+    return Trigger("write", pattern, nth, sources=_listed(source))
 
 
-def log(regex: str, nth: int = 1, source: Selector = ()) -> Trigger:
+@checked
+def log(regex: str | re.Pattern[str], nth: int = 1, source: Selector = ()) -> Trigger:
     """Soon after a task's log gains a matching line."""
+    if isinstance(regex, re.Pattern):
+        flags = "".join(letter for letter in "aimsx" if regex.flags & getattr(re, letter.upper()))
+        regex = f"(?{flags}){regex.pattern}" if flags else regex.pattern
     return Trigger("log", regex, nth, sources=_listed(source))
 
 
+@checked
 def after(seconds: float) -> Trigger:
     """That long after the fault is armed."""
     return Trigger("after", seconds=seconds)
-
-
-def require_choice(what: str, value: object, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise UsageError(f"{what} cannot be {value!r}; the valid ones are {', '.join(choices)}")
-
-
-def require_number(what: str, value: object, most: float = math.inf) -> None:
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    if not is_number or not 0 <= value <= most or value == math.inf:  # type: ignore[operator]
-        bounds = "0 or more" if most == math.inf else f"from 0 to {most}"
-        raise UsageError(f"{what} must be a number, {bounds}, not {value!r}")
 
 
 def show_tasks(tasks: Sequence[str]) -> str:
@@ -165,7 +173,15 @@ def show_tasks(tasks: Sequence[str]) -> str:
 
 
 def _listed(selector: Selector) -> tuple[str, ...]:
-    return (selector,) if isinstance(selector, str) else tuple(selector or ())
+    items = (
+        selector if isinstance(selector, Iterable) and not isinstance(selector, str) else [selector]
+    )
+    return tuple(getattr(item, "name", item) for item in items if item is not None)
+
+
+def _spellings(name: str) -> tuple[str, ...]:
+    """A node's first output goes by its name with or without ":0"."""
+    return (name, name.removesuffix(":0") if ":" in name else f"{name}:0")
 
 
 def _glob(name: str, pattern: str) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,15 +10,11 @@ from simcluster.faults.triggers import STEP_METHODS, Moment
 from simcluster.history.journal import Record
 from simcluster.names import CLIENT
 
-KINDS = (
-    *("start", "exit", "step", "call", "reply", "tensor", "update", "write", "checkpoint"),
-    *("run", "arm", "fault", "hit", "heal"),
-)
-
-_FIELDS = {
+FIELDS = {
+    "step": ("method", "source"),
     "call": ("method", "source", "step_id"),
     "reply": ("method", "source", "step_id", "status", "message"),
-    "tensor": ("receiver", "step_id", "name", "variable", "bytes"),
+    "tensor": ("receiver", "step_id", "name", "variable", "bytes", "method"),
     "update": ("step_id", "name", "action"),
     "checkpoint": ("step_id", "path", "action"),
     "write": ("path", "action"),
@@ -30,6 +26,8 @@ _FIELDS = {
     "fault": ("fault", "description"),
     "heal": ("fault", "description", "by_hand"),
 }
+"""The details of each kind of event."""
+KINDS = tuple(FIELDS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +41,11 @@ class Event:
     details: dict[str, Any]
 
     def __getattr__(self, name: str) -> Any:
-        if name == "details" or name not in self.details:
-            raise AttributeError(f"the event has no detail {name!r}")
+        if name == "details":
+            raise AttributeError(name)
+        if name not in self.details:
+            valid = ", ".join(self.details)
+            raise AttributeError(f"a {self.kind} event has no detail {name!r}, only {valid}")
         return self.details[name]
 
     def __str__(self) -> str:
@@ -69,7 +70,7 @@ class Event:
         return None
 
 
-def events_of(record: Record, journal: str, origin: int) -> Iterator[Event]:
+def events_of(record: Record, journal: str, origin: int, kinds: Container[str]) -> Iterator[Event]:
     """`journal` is the task that wrote the record. The owner's records name their task."""
     nanoseconds, tag, *fields = record
     task = fields.pop(0) if journal == CLIENT else journal
@@ -77,19 +78,20 @@ def events_of(record: Record, journal: str, origin: int) -> Iterator[Event]:
         # It is written once the task is up, and by then the task may have been called.
         nanoseconds = fields.pop()
 
-    def event(kind: str, *values: Any, **more: Any) -> Event:
-        details = dict(zip(_FIELDS.get(kind, ()), values, strict=False)) | more
-        return Event((nanoseconds - origin) / 1e9, task, kind, details)
+    for kind, values in _meanings(tag, fields):
+        if kind in kinds:
+            details = dict(zip(FIELDS[kind], values, strict=True))
+            yield Event((nanoseconds - origin) / 1e9, task, kind, details)
 
+
+def _meanings(tag: str, fields: list[Any]) -> Iterator[tuple[str, list[Any]]]:
     if tag == "push":
         # A pushed tensor is recorded once, and stands for the whole call.
-        call = ("RecvTensor", *fields[:2])
-        yield event("call", *call)
-        yield event("tensor", *fields, method="RecvTensor")
-        yield event("reply", *call, "OK", "")
-    elif tag == "tensor":
-        yield event("tensor", *fields, method="RecvTensor")
+        call = ["RecvTensor", *fields[:2]]
+        yield "call", call
+        yield from _meanings("tensor", fields)
+        yield "reply", [*call, "OK", ""]
     else:
-        yield event(tag, *fields)
+        yield tag, [*fields, "RecvTensor"] if tag == "tensor" else fields
     if tag == "call" and fields[0] in STEP_METHODS:
-        yield event("step", method=fields[0], source=fields[1])
+        yield "step", fields[:2]

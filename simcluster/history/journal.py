@@ -1,8 +1,9 @@
 """One process's part of the history: a ring of records in a mapped file.
 
 The file outlives a killed writer, and a restarted task carries on in it. It starts with the
-format's version and the head, the count of bytes written so far, which moves only once a record is
-whole. Records are marshalled tuples. None crosses a page, so reading can start at any page.
+format's version, the head and some totals. The head is the count of bytes written so far, and moves
+only once a record is whole. Records are marshalled tuples. None crosses a page, so reading can
+start at any page.
 """
 
 from __future__ import annotations
@@ -13,19 +14,31 @@ import mmap
 import os
 from pathlib import Path
 from time import monotonic_ns
-from typing import Any
+from typing import Any, NamedTuple
 
 VERSION = 1
 CAPACITY = 16 << 20
 MAX_TEXT = 2000
 """Texts are cut to this length if their record does not fit in a page."""
 
+STEPS, FINISHED_STEPS, FAILED_CALLS = 2, 3, 4
+"""Positions in the header of the totals that the writer keeps. They outlast the records."""
+
 _PAGE = 64 << 10
-_HEADER = 16
+_HEADER = 40
 _END_OF_PAGE = b"\0"
 
 Record = tuple[Any, ...]
 """The time in nanoseconds, a tag, and the tag's fields."""
+
+
+class Header(NamedTuple):
+    version: int = VERSION
+    head: int = 0
+    steps: int = 0
+    """Those that have arrived, whatever a fault then did to them."""
+    finished_steps: int = 0
+    failed_calls: int = 0
 
 
 class Journal:
@@ -38,9 +51,9 @@ class Journal:
             with open(path, "a+b") as file:
                 file.truncate(_HEADER + capacity)
                 self._map = mmap.mmap(file.fileno(), 0)
-        self._header = memoryview(self._map)[:_HEADER].cast("Q")
-        self._header[0] = VERSION
-        self._head: int = self._header[1]
+        self.header = memoryview(self._map)[:_HEADER].cast("Q")
+        self.header[0] = VERSION
+        self._head: int = self.header[1]
         self._seek()
 
     def add(self, *fields: Any) -> None:
@@ -50,13 +63,13 @@ class Journal:
                 self.add(*(field[:MAX_TEXT] if type(field) is str else field for field in fields))
                 return
             self._map.write(_END_OF_PAGE)
-            self._head = self._header[1] = self._page_end
+            self._head = self.header[1] = self._page_end
             self._seek()
         self._head += self._map.write(data)
-        self._header[1] = self._head
+        self.header[1] = self._head
 
     def close(self) -> None:
-        self._header.release()
+        self.header.release()
         self._map.close()
 
     def _seek(self) -> None:
@@ -64,18 +77,18 @@ class Journal:
         self._page_end = (self._head // _PAGE + 1) * _PAGE
 
 
-def head_of(path: Path) -> int:
+def header_of(path: Path) -> Header:
     try:
         with path.open("rb") as file:
-            return _head(file.fileno())
+            return _header(file.fileno())
     except FileNotFoundError:
-        return 0
+        return Header()
 
 
 def read_journal(path: Path, start: int = 0) -> tuple[list[Record], int, bool]:
     """The records from `start` on, where to go on from, and whether some had been overwritten."""
     records: list[Record] = []
-    position, head, lost = start, head_of(path), False
+    position, head, lost = start, header_of(path).head, False
     if position >= head:
         return records, position, lost
     with path.open("rb") as file:
@@ -85,7 +98,7 @@ def read_journal(path: Path, start: int = 0) -> tuple[list[Record], int, bool]:
             page_end = (position // _PAGE + 1) * _PAGE
             size = min(page_end, head) - position
             data = os.pread(descriptor, size, _HEADER + position % capacity)
-            oldest = (_head(descriptor) // _PAGE + 1) * _PAGE - capacity
+            oldest = (_header(descriptor).head // _PAGE + 1) * _PAGE - capacity
             if position < oldest:
                 position, lost = oldest, True
                 continue
@@ -96,6 +109,6 @@ def read_journal(path: Path, start: int = 0) -> tuple[list[Record], int, bool]:
     return records, position, lost
 
 
-def _head(descriptor: int) -> int:
-    header = os.pread(descriptor, _HEADER, 0)
-    return memoryview(header).cast("Q")[1] if len(header) == _HEADER else 0
+def _header(descriptor: int) -> Header:
+    data = os.pread(descriptor, _HEADER, 0)
+    return Header(*memoryview(data).cast("Q")) if len(data) == _HEADER else Header()

@@ -9,30 +9,27 @@ import asyncio
 import contextlib
 import errno
 import os
-import random
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from simcluster.errors import Code, DataLossError, StatusError
-from simcluster.faults.board import Board, Notice
-from simcluster.faults.fate import Fate, decide
+from simcluster.faults.board import Board
+from simcluster.faults.corruption import Corruption
+from simcluster.faults.fate import Fate
 from simcluster.faults.model import Fault
+from simcluster.faults.referee import Fire, Referee
+from simcluster.faults.transit import Transit
 from simcluster.faults.triggers import STEP_METHODS, Moment
 from simcluster.graph.form import Node
-from simcluster.history.journal import Journal
+from simcluster.history.journal import FAILED_CALLS, FINISHED_STEPS, STEPS, Journal
 from simcluster.kernels.registry import status_of
 from simcluster.wire.keys import Key
 from simcluster.wire.methods import Message, Tensors, tensor_names
 
 Handler = Callable[[Any, Tensors], Awaitable[Message]]
-Fire = Callable[[int], None]
-"""Tells the cluster's owner that a fault's moment has come, and blocks until it has acted."""
 
-_DISK_ERRORS = {"disk_full": errno.ENOSPC, "disk_error": errno.EIO}
-_CARRY_STEP_ID = frozenset({"RunGraph", "RecvTensor", "CleanupGraph"})
+_CARRY_STEP_ID = frozenset({"RunGraph", "RecvTensor", "CleanupGraph", "Collective"})
 
 
 class Gate:
@@ -41,31 +38,41 @@ class Gate:
         self.record = journal.add
         self.faults = board.current
         self.before_firing: Callable[[], None] = lambda: None
-        self.stuck: dict[object, tuple[int, str]] = {}
-        """The step and a description of each message that a fault is keeping."""
         self.open_calls = 0
-        self._seed, self._board, self._fire = seed, board, fire
-        self._changed = asyncio.Event()
-        self._free_at: dict[tuple[int, str, str], float] = {}
-
-    def board_changed(self) -> None:
-        self._changed.set()
-        self._changed = asyncio.Event()
+        self._tally, self._board, self._tell_owner = journal.header, board, fire
+        self._referee = Referee(board, seed, self._fire)
+        self._transit = Transit(board)
+        self.stuck, self.board_changed = self._transit.stuck, self._transit.board_changed
 
     async def serve(
         self, method: str, caller: str, handler: Handler, request: Any, tensors: Tensors
     ) -> Message:
         step_id = request.step_id if method in _CARRY_STEP_ID else 0
+        if is_step := method in STEP_METHODS:
+            self._tally[STEPS] += 1
         self.open_calls += 1
         try:
+            owed = None
             if self.faults() is None:
-                reply = await self._handle(method, caller, step_id, handler, request, tensors)
-                if self.faults() is None:
-                    return reply
-                return await self._send_reply(method, caller, step_id, request, reply)
-            return await self._serve_with_faults(method, caller, step_id, handler, request, tensors)
+                outcome = await self._handle(method, caller, step_id, handler, request, tensors)
+            else:
+                call = Moment("rpc", self.task, method, (), caller, step_id=step_id)
+                outcome, owed = await self._call_through_faults(call, handler, request, tensors)
+            if owed or self.faults() is not None:
+                reply = Moment("rpc", self.task, method, (), caller, "after", step_id)
+                outcome = await self._reply_through_faults(reply, request, outcome, owed)
+            if isinstance(outcome, StatusError):
+                raise outcome
+        except BaseException:
+            self._tally[FAILED_CALLS] += 1
+            # The traceback holds this frame, which must not hold the error and so the tensors.
+            outcome = None, ()
+            raise
         finally:
             self.open_calls -= 1
+        if is_step:
+            self._tally[FINISHED_STEPS] += 1
+        return outcome
 
     def push(
         self, receiver: str, step_id: int, key: Key, tensor: Any, send: Callable[[Any], None]
@@ -83,47 +90,46 @@ class Gate:
         if self.faults() is None:
             deliver(tensor)
             return None
-        asked = Moment("rpc", self.task, "RecvTensor", (), receiver)
-        answered = asked._replace(names=_names_of(key, tensor), when="after")
-        legs = [(asked, self._fate(asked, step_id))]
-        if not (legs[0][1].error or legs[0][1].lost):
-            legs.append((answered, self._fate(answered, step_id)))
-        if not any(fate.causes for _, fate in legs):
+        carried = [] if tensor is None else [tensor]
+        call = Moment("rpc", self.task, "RecvTensor", (), receiver, step_id=step_id)
+        reply = call._replace(names=_names_in(key) if carried else (), when="after")
+        # Triggers are counted here and now, before the program goes on to its next op.
+        call_fate = self._fate(call)
+        reply_fate = None if call_fate.stops else self._fate(reply)
+        if reply_fate and not (call_fate.causes or reply_fate.causes):
             deliver(tensor)
             return None
 
         async def journey() -> None:
-            carried = [] if tensor is None else [tensor]
-            for moment, fate in legs:
-                await self._travel(moment, fate, step_id, carried if moment is answered else [])
-            source = legs[1][1].corruption or legs[0][1].corruption
-            deliver(_corrupted(carried, source)[0] if source and carried else tensor)
+            _, owed = await self._travel(call, call_fate, None, ())
+            arrived = await self._travel_back(reply, reply_fate, None, carried, owed)
+            deliver(arrived[0] if arrived else None)
 
         return journey()
 
     def watches_ops(self) -> bool:
-        notice = self.faults()
-        return notice is not None and (
-            any(fault.at and fault.at.kind == "op" for fault in notice.armed.values())
+        return self.faults() is not None and (
+            any(fault.at and fault.at.kind == "op" for fault in self._board.armed().values())
             or any(self.active("out_of_memory"))
         )
 
     def before_op(self, node: Node) -> None:
-        self._count(Moment("op", self.task, node.op, [node.name]))
+        self._referee.count(Moment("op", self.task, node.op, [node.name]))
 
     def before_write(self, path: str, operation: str) -> Callable[[], None] | None:
-        self._count(Moment("write", self.task, path))
+        self._referee.count(Moment("write", self.task, path))
         self.record("write", path, operation)
-        for kind, code in _DISK_ERRORS.items():
-            for _, fault in self.active(kind):
+        # Files can be removed from a full disk.
+        errors = {"disk_error": errno.EIO, "disk_full": operation != "remove" and errno.ENOSPC}
+        for kind, code in errors.items():
+            for _, fault in self.active(kind) if code else ():
                 raise OSError(code, f"{os.strerror(code)}, injected by {fault}")
         for number, _ in self.active("torn_write"):
-            if operation == "write":
-                return lambda: self._fire(number)
+            return lambda: self._fire(number)
         return None
 
     def active(self, kind: str) -> Iterator[tuple[int, Fault]]:
-        for number, fault in (self.faults() or Notice()).active.items():
+        for number, fault in self._board.active().items():
             if fault.kind == kind and self.task in fault.tasks:
                 yield number, fault
 
@@ -135,7 +141,8 @@ class Gate:
         handler: Handler,
         request: Any,
         tensors: Tensors,
-    ) -> Message:
+    ) -> Message | StatusError:
+        """An error is a reply like any other, and has the same way to go."""
         self.record("call", method, caller, step_id)
         try:
             reply = await handler(request, tensors)
@@ -147,7 +154,7 @@ class Gate:
             self.record("reply", method, caller, step_id, status.code.name, status.message)
             if status is not error:
                 traceback.print_exc()
-            raise status from None
+            return type(status)(status.message)
         if method == "RecvTensor":
             key = Key.parse(request.rendezvous_key)
             size = reply[1][0].nbytes if reply[1] else -1
@@ -155,154 +162,83 @@ class Gate:
         self.record("reply", method, caller, step_id, "OK", "")
         return reply
 
-    async def _serve_with_faults(
-        self,
-        method: str,
-        caller: str,
-        step_id: int,
-        handler: Handler,
-        request: Any,
-        tensors: Tensors,
-    ) -> Message:
-        names = tensor_names(request) if method in STEP_METHODS else ()
-        moment = Moment("rpc", self.task, method, names, caller)
-        fate = self._fate(moment, step_id)
-        await self._travel(moment, fate, step_id, tensors, request)
-        corruption = fate.corruption
-        if corruption and tensors:
-            tensors, corruption = _corrupted(tensors, corruption), None
-        reply: Message | StatusError
-        try:
-            reply = await self._handle(method, caller, step_id, handler, request, tensors)
-        except StatusError as error:
-            reply = error
+    async def _call_through_faults(
+        self, call: Moment, handler: Handler, request: Any, tensors: Tensors
+    ) -> tuple[Message | StatusError, Corruption | None]:
+        call = call._replace(names=_carried_names(call.subject, request, request))
+        fate = self._fate(call)
+        tensors, owed = await self._travel(call, fate, request, tensors)
+        delivery = (call.subject, call.caller, call.step_id, handler, request, tensors)
+        outcome = await self._handle(*delivery)
         if fate.duplicate:
-            with contextlib.suppress(StatusError):
-                await self._handle(method, caller, step_id, handler, request, tensors)
-        owed = corruption if fate.must_corrupt else None
-        return await self._send_reply(method, caller, step_id, request, reply, owed)
+            await self._handle(*delivery)
+        return outcome, owed
 
-    async def _send_reply(
-        self,
-        method: str,
-        caller: str,
-        step_id: int,
-        request: Any,
-        reply: Message | StatusError,
-        corruption: random.Random | None = None,
-    ) -> Message:
-        response, tensors = (None, ()) if isinstance(reply, StatusError) else reply
-        names: Sequence[str] = tensor_names(response) if method in STEP_METHODS else ()
-        if method == "RecvTensor" and tensors:
-            names = _names_of(Key.parse(request.rendezvous_key), tensors[0])
-        moment = Moment("rpc", self.task, method, names, caller, "after")
-        fate = self._fate(moment, step_id)
-        await self._travel(moment, fate, step_id, tensors, response)
-        if isinstance(reply, StatusError):
-            raise reply
-        if (source := corruption or fate.corruption) and tensors:
-            return response, _corrupted(tensors, source)
-        if corruption or fate.must_corrupt:
-            raise DataLossError(f"a {method} between {caller} and {self.task} was corrupted")
-        return reply
-
-    def _count(self, moment: Moment) -> list[tuple[int, Fault]]:
-        """Fire the triggers that this moment completes. Return the faults aimed at it alone."""
-        aimed = []
-        counted: set[int] = set()
-        # Firing one fault can arm another, for which this moment counts too.
-        while fresh := (armed := (self.faults() or Notice()).armed).keys() - counted:
-            counted |= fresh
-            for number in sorted(fresh):
-                fault = armed[number]
-                if (
-                    fault.at
-                    and fault.counts(moment)
-                    and self._board.count(str(number)) == fault.at.nth
-                ):
-                    self.before_firing()
-                    self._fire(number)
-                    aimed += [(number, fault)] * fault.hits_one_message
-        return aimed
-
-    def _fate(self, moment: Moment, step_id: int) -> Fate:
-        def stream(number: int) -> random.Random:
-            link = "{}.{}.{}".format(number, *moment.direction)
-            return random.Random(f"{self._seed}.{link}.{self._board.count(link)}")
-
-        aimed = self._count(moment)
-        fate = decide(moment, (self.faults() or Notice()).active.items(), aimed, stream)
-        for number in fate.causes:
-            self.record("hit", number, moment.subject, *moment.direction, step_id, _label(moment))
-        return fate
+    async def _reply_through_faults(
+        self, reply: Moment, request: Any, outcome: Message | StatusError, owed: Corruption | None
+    ) -> Message | StatusError:
+        if isinstance(outcome, StatusError):
+            await self._travel(reply, self._fate(reply), None, ())
+            return outcome
+        response, tensors = outcome
+        if tensors:
+            reply = reply._replace(names=_carried_names(reply.subject, request, response))
+        return response, await self._travel_back(reply, None, response, tensors, owed)
 
     async def _travel(
-        self, moment: Moment, fate: Fate, step_id: int, tensors: Tensors, message: Any = None
-    ) -> None:
-        """Return when the message arrives, which is never if it is lost."""
-        if fate.error:
-            raise fate.error
-        if fate.lost:
-            with self._kept(moment, fate, step_id, "was lost"):
-                await asyncio.Future()
-        if not (fate.holds or fate.delays or fate.throttles):
-            return
-        loop = asyncio.get_running_loop()
-        with self._kept(moment, fate, step_id, "is held" if fate.holds else "is delayed"):
-            for number in fate.holds:
-                await self._while_active(number, None)
-            size = sum(tensor.nbytes for tensor in tensors) + (message.ByteSize() if message else 0)
-            for number, rate in fate.throttles.items():
-                link = (number, *moment.direction)
-                self._free_at[link] = max(self._free_at.get(link, 0), loop.time()) + size / rate
-                await self._while_active(number, self._free_at[link])
-            for number, seconds in fate.delays.items():
-                await self._while_active(number, loop.time() + seconds)
-        # The link may have been cut in the meantime.
-        cuts = [
-            (n, f) for n, f in (self.faults() or Notice()).active.items() if f.kind == "partition"
-        ]
-        await self._travel(moment, decide(moment, cuts, (), random.Random), step_id, tensors)
+        self, leg: Moment, fate: Fate, message: Any, tensors: Tensors
+    ) -> tuple[Tensors, Corruption | None]:
+        """The tensors as they arrive, and a corruption that was aimed here and found none."""
+        # A message that came by gRPC still has its tensors inside it.
+        size = fate.throttles and max(
+            sum(tensor.nbytes for tensor in tensors), message.ByteSize() if message else 0
+        )
+        await self._transit.carry(leg, fate, size or 0)
+        if fate.corruption is None:
+            return tensors, None
+        if damaged := fate.corruption.apply(tensors, leg.names):
+            return damaged, None
+        return tensors, fate.corruption if fate.corruption.aim else None
 
-    async def _while_active(self, number: int, until: float | None) -> None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout_at(until):
-                while number in (self.faults() or Notice()).active:
-                    await self._changed.wait()
+    async def _travel_back(
+        self,
+        reply: Moment,
+        fate: Fate | None,
+        message: Any,
+        tensors: Tensors,
+        owed: Corruption | None,
+    ) -> Tensors:
+        fate = fate or self._fate(reply)
+        fate.corruption = owed or fate.corruption
+        tensors, owed = await self._travel(reply, fate, message, tensors)
+        if owed:
+            raise DataLossError(
+                f"a {reply.subject} between {reply.caller} and {self.task} was corrupted"
+            )
+        return tensors
 
-    @contextlib.contextmanager
-    def _kept(self, moment: Moment, fate: Fate, step_id: int, state: str) -> Iterator[None]:
-        token = object()
-        leg = "call" if moment.when == "before" else "reply"
-        what = f"tensor {label!r}" if (label := _label(moment)) else f"the {moment.subject} {leg}"
-        (sender, receiver), causes = moment.direction, " and ".join(map(str, fate.causes.values()))
-        self.stuck[token] = step_id, f"{what} from {sender} to {receiver} {state} by {causes}"
-        try:
-            yield
-        finally:
-            del self.stuck[token]
+    def _fate(self, leg: Moment) -> Fate:
+        fate = self._referee.fate_of(leg)
+        for number in fate.causes:
+            self.record("hit", number, leg.subject, *leg.direction, leg.step_id, leg.label)
+        return fate
+
+    def _fire(self, number: int) -> None:
+        self.before_firing()
+        self._tell_owner(number)
 
 
-def _names_of(key: Key, tensor: Any) -> Sequence[str]:
-    return [] if tensor is None else [name for name in (key.tensor, key.variable) if name]
+def _carried_names(method: str, request: Any, message: Any) -> Sequence[str]:
+    """The names of the tensors in `message`, which is the request or the response to it."""
+    if method == "RecvTensor":
+        return () if message is request else _names_in(Key.parse(request.rendezvous_key))
+    names = tensor_names(message)
+    if method == "RunGraph":
+        # A malformed key is the handler's to refuse.
+        with contextlib.suppress(StatusError):
+            return [Key.parse(key).tensor for key in names]
+    return names
 
 
-def _label(moment: Moment) -> str:
-    return moment.names[0] if moment.subject == "RecvTensor" and moment.names else ""
-
-
-def _corrupted(tensors: Tensors, source: random.Random) -> Tensors:
-    """Flip one high bit of one element of one tensor, in a copy."""
-    damaged = list(tensors)
-    if filled := [index for index, tensor in enumerate(tensors) if tensor.size]:
-        index = source.choice(filled)
-        damaged[index] = np.array(tensors[index], order="C")
-        flat = damaged[index].reshape(-1)
-        element = source.randrange(flat.size)
-        if flat.dtype == object:
-            text = flat[element] or b"\0"
-            flat[element] = bytes([text[0] ^ 0x40]) + text[1:]
-        else:
-            last_byte = (element + 1) * flat.itemsize - 1
-            flat.view(np.uint8)[last_byte] ^= 1 if flat.dtype == bool else 0x40
-    return damaged
+def _names_in(key: Key) -> Sequence[str]:
+    return [name for name in (key.tensor, key.variable) if name]

@@ -45,6 +45,16 @@ def _waiters_first(lines: dict[str, list[str]]) -> list[str]:
         name: [match[1] for line in waits if (match := _AWAITED_TASK.search(line))]
         for name, waits in lines.items()
     }
-    blamed = {other for others in awaited.values() for other in others}
-    order = sorted(lines, key=lambda name: name in blamed)
-    return sorted(order, key=lambda name: not awaited[name])
+    order: list[str] = []
+    seen: set[str] = set()
+
+    def add_after_its_waiters(name: str) -> None:
+        if name not in seen:
+            seen.add(name)
+            for waiter in (other for other in awaited if name in awaited[other]):
+                add_after_its_waiters(waiter)
+            order.append(name)
+
+    for name in sorted(lines, key=lambda name: not awaited[name]):
+        add_after_its_waiters(name)
+    return order

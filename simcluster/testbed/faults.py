@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from simcluster.errors import Code, UsageError
-from simcluster.faults.model import LINK_KINDS, Fault
-from simcluster.faults.triggers import Selector, Trigger, after
-from simcluster.testbed.injector import FaultHandle
+from simcluster.faults.arguments import checked
+from simcluster.faults.model import LINK_KINDS, SETTINGS, WATCH, Fault
+from simcluster.faults.triggers import Selector, Trigger, after, write
+from simcluster.testbed.handle import FaultHandle
 
 if TYPE_CHECKING:
     from simcluster.testbed.cluster import Cluster
@@ -26,11 +27,18 @@ class Faults:
 
     def heal(self) -> None:
         """End all faults, and disarm those that have not fired."""
-        for handle in list(self._cluster.injector.handles):
-            handle.heal()
+        injector = self._cluster.injector
+        injector.heal(*(h for h in injector.handles if h.fault.kind != WATCH), by_hand=True)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            valid = ", ".join([*SETTINGS, "isolate", "halves", "bridge", "heal"])
+            raise AttributeError(f"there is no fault {name!r}; the valid ones are {valid}")
 
     # On a task's process
 
+    @checked
     def kill(
         self,
         task: Selector,
@@ -42,10 +50,12 @@ class Faults:
         """SIGKILL. Healing, or `restart_after`, starts an empty task at the same address."""
         return self._arm("kill", task, (), at, must_fire, restart_after=restart_after)
 
+    @checked
     def restart(self, task: Selector, *, at: At = None, must_fire: bool = True) -> FaultHandle:
         """Start a new process at the same address, after killing the old one if it is running."""
         return self._arm("restart", task, (), at, must_fire)
 
+    @checked
     def preempt(
         self,
         task: Selector,
@@ -60,33 +70,36 @@ class Faults:
             "preempt", task, (), at, must_fire, notice=notice, restart_after=restart_after
         )
 
+    @checked
     def pause(self, task: Selector, *, at: At = None, must_fire: bool = True) -> FaultHandle:
         """Freeze the process. It keeps its state and its connections."""
         return self._arm("pause", task, (), at, must_fire)
 
+    @checked
     def resume(self, task: Selector, *, at: At = None, must_fire: bool = True) -> FaultHandle:
         return self._arm("resume", task, (), at, must_fire)
 
+    @checked
     def start_late(
         self, task: Selector, *, seconds: float | None = None, at: At = None, must_fire: bool = True
     ) -> FaultHandle:
         """Take the task away now, and bring it up after `seconds` or at the trigger."""
         if (seconds is None) == (at is None):
             raise UsageError("start_late takes either seconds= or at=")
-        start = self._fault(
-            "restart", task, (), at if seconds is None else after(seconds), must_fire
+        return self._arm(
+            "start_late", task, (), at if seconds is None else after(seconds), must_fire
         )
-        self.kill(task)
-        return self._cluster.arm(start)
 
     # On a task's work
 
+    @checked
     def fail(
         self, task: Selector, *, code: Any = "UNAVAILABLE", at: At = None, must_fire: bool = True
     ) -> FaultHandle:
         """Answer calls with an error. `code` is a status code's name or number, or gRPC's enum."""
         return self._arm("fail", task, (), at, must_fire, code=_code_name(code))
 
+    @checked
     def slow(
         self,
         task: Selector,
@@ -99,6 +112,7 @@ class Faults:
         """A straggler: it starts its part of each step that much late."""
         return self._arm("slow", task, (), at, must_fire, seconds=seconds, jitter=jitter)
 
+    @checked
     def out_of_memory(
         self, task: Selector, *, limit_bytes: int = 0, at: At = None, must_fire: bool = True
     ) -> FaultHandle:
@@ -107,14 +121,17 @@ class Faults:
 
     # On a task's disk
 
+    @checked
     def disk_full(self, task: Selector, *, at: At = None, must_fire: bool = True) -> FaultHandle:
         """The runtime's writes fail with ENOSPC."""
         return self._arm("disk_full", task, (), at, must_fire)
 
+    @checked
     def disk_error(self, task: Selector, *, at: At = None, must_fire: bool = True) -> FaultHandle:
         """The runtime's writes fail with EIO."""
         return self._arm("disk_error", task, (), at, must_fire)
 
+    @checked
     def torn_write(
         self,
         task: Selector,
@@ -124,10 +141,12 @@ class Faults:
         must_fire: bool = True,
     ) -> FaultHandle:
         """The task is killed half way through the next file that it writes."""
+        at = write("*") if at is None else at
         return self._arm("torn_write", task, (), at, must_fire, restart_after=restart_after)
 
     # On a link
 
+    @checked
     def partition(
         self,
         a: Selector,
@@ -141,6 +160,7 @@ class Faults:
         """Lose every message without a word, or with `refuse` fail it as UNAVAILABLE."""
         return self._arm("partition", a, b, at, must_fire, one_way=one_way, refuse=refuse)
 
+    @checked
     def drop(
         self,
         a: Selector,
@@ -154,6 +174,7 @@ class Faults:
         """Lose messages. With an `rpc` or `tensor` trigger, only that one."""
         return self._arm("drop", a, b, at, must_fire, one_way=one_way, probability=probability)
 
+    @checked
     def hold(
         self,
         a: Selector,
@@ -166,6 +187,7 @@ class Faults:
         """Queue messages, and deliver them when healed."""
         return self._arm("hold", a, b, at, must_fire, one_way=one_way)
 
+    @checked
     def duplicate(
         self,
         a: Selector,
@@ -179,6 +201,7 @@ class Faults:
         """Deliver calls twice. With an `rpc` or `tensor` trigger, only that one."""
         return self._arm("duplicate", a, b, at, must_fire, one_way=one_way, probability=probability)
 
+    @checked
     def corrupt(
         self,
         a: Selector,
@@ -192,6 +215,7 @@ class Faults:
         """Flip a bit in messages' tensors. With an `rpc` or `tensor` trigger, only in that one."""
         return self._arm("corrupt", a, b, at, must_fire, one_way=one_way, probability=probability)
 
+    @checked
     def delay(
         self,
         a: Selector,
@@ -208,6 +232,7 @@ class Faults:
             "delay", a, b, at, must_fire, one_way=one_way, seconds=seconds, jitter=jitter
         )
 
+    @checked
     def throttle(
         self,
         a: Selector,
@@ -244,12 +269,8 @@ class Faults:
 
     def resolve_fault(self, fault: Fault) -> Fault:
         """The same for a fault that was read from a file."""
-        return self._fault(
-            fault.kind,
-            fault.tasks,
-            fault.peers,
-            **{"at": None, "must_fire": True} | fault.settings(),
-        )
+        settings: dict[str, Any] = {"at": fault.at, "must_fire": fault.must_fire}
+        return self._fault(fault.kind, fault.tasks, fault.peers, **settings | fault.settings())
 
     def _all_but(self, task: Selector) -> list[str]:
         chosen = self._cluster.topology.select(task, client=True)
@@ -275,7 +296,7 @@ class Faults:
 
 
 def _code_name(code: Any) -> str:
-    if isinstance(code, int) and code in set(Code):
+    if type(code) is not bool and isinstance(code, int) and code in set(Code):
         return Code(code).name
     code = getattr(code, "code", code)
     return str(getattr(code, "name", code)).strip().upper()

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from simcluster.errors import ClusterTimeoutError, UsageError
-from simcluster.faults.model import WATCH, Fault
-from simcluster.faults.triggers import Moment, Selector, Trigger, require_choice
-from simcluster.history.events import KINDS, Event, events_of
-from simcluster.history.journal import Journal, head_of, read_journal
+from simcluster.faults.arguments import checked, require_choice, require_number
+from simcluster.faults.triggers import RPC_METHODS, Moment, Selector, Trigger
+from simcluster.history.events import FIELDS, KINDS, Event, events_of
+from simcluster.history.journal import Header, Journal, header_of, read_journal
 from simcluster.names import CLIENT
 from simcluster.testbed.logs import LogFollower
 
@@ -41,15 +41,14 @@ class History:
         for name in kinds:
             require_choice("the kind", name, KINDS)
         tasks = None if task is None else self._cluster.topology.select(task, client=True)
-        found = self._read({}, tasks)
+        details = {name: self._detail(name, value, kinds) for name, value in details.items()}
         return [
             event
-            for event in found
-            if event.kind in kinds
-            and (tasks is None or event.task in tasks)
-            and details.items() <= event.details.items()
+            for event in self._read({}, kinds, tasks)
+            if (tasks is None or event.task in tasks) and details.items() <= event.details.items()
         ]
 
+    @checked
     def wait_for(
         self, trigger: Trigger | Callable[[Event], bool], timeout: float = WAIT_SECONDS
     ) -> Event:
@@ -58,6 +57,7 @@ class History:
         What has already happened counts, so no wait starts too late. Only ops are not recorded:
         `op` counts from this call on.
         """
+        require_number("timeout", timeout)
         if isinstance(trigger, Trigger):
             trigger = self._cluster.faults.resolve(trigger)
             if trigger.kind in ("op", "after"):
@@ -98,19 +98,40 @@ class History:
 
     def size(self) -> int:
         """It grows whenever something happens."""
-        return sum(head_of(self._cluster.layout.journal(name)) for name in self._journals(None))
+        return self.totals().head
+
+    def totals(self) -> Header:
+        """The journals' headers, added up."""
+        headers = [header_of(self._cluster.layout.journal(name)) for name in self._journals(None)]
+        return Header(*map(sum, zip(*headers, strict=True)))
+
+    def _detail(self, name: str, value: Any, kinds: Iterable[str]) -> Any:
+        """A filter that can match nothing is a mistake."""
+        require_choice(
+            "a detail", name, sorted({field for kind in kinds for field in FIELDS[kind]})
+        )
+        if name == "method":
+            require_choice("the method", value, RPC_METHODS)
+        if name in ("source", "sender", "receiver"):
+            task, *others = self._cluster.topology.select(value, client=True)
+            if others:
+                raise UsageError(f"{name}= takes one task, and {value!r} names several")
+            return task
+        return value
 
     def _journals(self, tasks: list[str] | None) -> set[str]:
         return {CLIENT, *(self._cluster.topology.tasks if tasks is None else tasks)}
 
-    def _read(self, cursors: dict[str, int], tasks: list[str] | None = None) -> list[Event]:
+    def _read(
+        self, cursors: dict[str, int], kinds: Container[str] = KINDS, tasks: list[str] | None = None
+    ) -> list[Event]:
         events: list[Event] = []
         for name in sorted(self._journals(tasks)):
             path = self._cluster.layout.journal(name)
             records, cursors[name], lost = read_journal(path, cursors.get(name, 0))
             self.truncated |= lost
             for record in records:
-                events += events_of(record, name, self._origin)
+                events += events_of(record, name, self._origin, kinds)
         events.sort(key=lambda event: event.time)
         return events
 
@@ -119,7 +140,7 @@ class History:
         cursors: dict[str, int] = {}
         follower = LogFollower(self._cluster.tasks, from_start=True)
         while True:
-            is_last = time.monotonic() >= deadline
+            is_last = time.monotonic() >= deadline or self._journal is None
             if logs:
                 for moment in follower.new_lines():
                     yield Event(self.now, moment.task, "log", {"line": moment.subject})
@@ -130,7 +151,7 @@ class History:
             time.sleep(_POLL_SECONDS)
 
     def _watch(self, trigger: Trigger, timeout: float) -> Event:
-        with self._cluster.injector.arm(Fault(WATCH, (), at=trigger, must_fire=False)) as watch:
+        with self._cluster.injector.watch(trigger) as watch:
             watch.wait(timeout)
         return Event(self.now, watch.fired_in, trigger.kind, {"name": trigger.pattern})
 

@@ -2,36 +2,23 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import TYPE_CHECKING
 
 from simcluster.faults.model import WATCH, Fault
 from simcluster.faults.schedule import Entry, Schedule
 from simcluster.faults.triggers import step
-from simcluster.testbed.injector import FaultHandle
+from simcluster.testbed.handle import FaultHandle
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from simcluster.testbed.cluster import Cluster
+
+_HEALING_MARGIN_SECONDS = 1.0
 
 
 def schedule_of(cluster: Cluster, test: str | None = None) -> Schedule:
-    steps = 0
-    armed: dict[int, int] = {}
-    healed: dict[int, int] = {}
-    for event in cluster.history.events(kind=["step", "arm", "heal"]):
-        if event.kind == "step":
-            steps += 1
-        elif event.kind == "arm":
-            armed[event.fault] = steps
-        elif event.by_hand:
-            healed[event.fault] = steps
-    entries = tuple(
-        Entry(handle.fault, armed.get(handle.number, 0), healed.get(handle.number))
-        for handle in cluster.injector.handles
-        if handle.fault.kind != WATCH
-    )
-    return Schedule(entries, str(cluster.topology), cluster.seed, test)
+    entries = [handle.entry for handle in cluster.injector.handles if handle.fault.kind != WATCH]
+    return Schedule(tuple(entries), str(cluster.topology), cluster.seed, test)
 
 
 class Replay:
@@ -41,44 +28,59 @@ class Replay:
     """
 
     def __init__(self, cluster: Cluster, schedule: Schedule, *, is_same_test: bool) -> None:
-        self._cluster = cluster
+        self._injector = cluster.injector
         self._unarmed: list[tuple[Fault, FaultHandle]] = []
         self._unclaimed: list[FaultHandle] = []
-        faults = [cluster.faults.resolve_fault(entry.fault) for entry in schedule.faults]
+        entries = [
+            dataclasses.replace(entry, fault=cluster.faults.resolve_fault(entry.fault))
+            for entry in schedule.faults
+        ]
         cluster.arm = self._arm_for_test
-        for fault, entry in zip(faults, schedule.faults, strict=True):
+        for entry in entries:
             if entry.armed_after_step or is_same_test:
-                self._arm_later(fault, entry)
+                self._arm_later(entry, must_happen=not is_same_test)
             else:
-                self._arm(fault, entry)
+                self._arm(entry)
 
     def _arm_for_test(self, fault: Fault) -> FaultHandle:
-        with self._cluster.injector.lock:
+        with self._injector.lock:
             for handle in self._unclaimed:
                 if handle.fault == fault:
                     self._unclaimed.remove(handle)
                     return handle
             for scheduled, watch in self._unarmed:
                 if scheduled == fault and not watch.healed:
+                    watch.must_fire = False
                     watch.heal()
                     break
-            return self._cluster.injector.arm(fault)
+            return self._injector.arm(fault)
 
-    def _arm_later(self, fault: Fault, entry: Entry) -> None:
-        watch = self._before_step(entry.armed_after_step + 1, lambda: self._arm(fault, entry))
-        self._unarmed.append((fault, watch))
+    def _arm_later(self, entry: Entry, *, must_happen: bool) -> None:
+        watch = self._injector.watch(step(entry.armed_after_step + 1), lambda: self._arm(entry))
+        watch.title = f"{entry.fault}, to be armed after step {entry.armed_after_step},"
+        watch.must_fire = must_happen and entry.fault.must_fire
+        self._unarmed.append((entry.fault, watch))
 
-    def _arm(self, fault: Fault, entry: Entry) -> None:
-        handle = self._cluster.injector.arm(fault)
+    def _arm(self, entry: Entry) -> None:
+        handle = self._injector.arm(entry.fault)
         self._unclaimed.append(handle)
 
-        def heal() -> None:
+        def heal(_: object = None) -> None:
             if handle in self._unclaimed:
-                handle.heal()
+                self._injector.heal(handle)
 
-        if entry.healed_after_step is not None:
-            self._before_step(max(entry.healed_after_step - entry.armed_after_step, 0) + 1, heal)
+        handle.entry = entry
+        if entry.healed_after_step == entry.armed_after_step:
+            heal()
+        elif entry.healed_after_step is not None:
+            self._injector.watch(step(entry.healed_after_step - entry.armed_after_step + 1), heal)
+        if (seconds := entry.healed_after_seconds) is not None and not handle.healed:
+            # The fault may block the last step that it saw, and then no next one comes.
+            def heal_in_time() -> None:
+                self._injector.later(handle, 2 * seconds + _HEALING_MARGIN_SECONDS, heal)
 
-    def _before_step(self, number: int, action: Callable[[], None]) -> FaultHandle:
-        watch = Fault(WATCH, (), at=step(number), must_fire=False)
-        return self._cluster.injector.arm(watch, action)
+            if entry.healed_after_step is None:
+                self._injector.later(handle, seconds, heal)
+            else:
+                last = entry.healed_after_step - entry.armed_after_step
+                self._injector.watch(step(last), heal_in_time)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -20,8 +21,26 @@ _BUSY_SHARE = 0.2
 _BUSY_TIMEOUTS = 5
 
 
+class Retries:
+    """For how long calls have kept failing while no step has succeeded."""
+
+    def __init__(self) -> None:
+        self._finished = self._failed = 0
+        self._first = self._last = -math.inf
+
+    def duration(self, finished: int, failed: int, now: float, longest_gap: float) -> float:
+        """Takes the totals of finished steps and failed calls as they are now."""
+        if finished != self._finished:
+            self._first = self._last = -math.inf
+        elif failed > self._failed:
+            self._first = self._first if now - self._last < longest_gap else now
+            self._last = now
+        self._finished, self._failed = finished, failed
+        return self._last - self._first if self._last > self._first else 0.0
+
+
 class Watchdog:
-    """Progress is an event in a history or a line in a log.
+    """Progress is an event in a history or a line in a log, unless it is all a retry loop's.
 
     Idle clusters count as stalled only if `idle_is_stalled`, as in a test, and even then the
     caller gets a few more timeouts while it is computing.
@@ -46,6 +65,7 @@ class Watchdog:
 
     def _watch(self) -> None:
         last_size, since, cpu_then, excuses = -1, time.monotonic(), time.process_time(), 0
+        retries = Retries()
         while not self._cancelled.wait(min(self._timeout() / 10, 1.0) or 1.0):
             clusters, timeout, now = self._clusters(), self._timeout(), time.monotonic()
             size = sum(cluster.progress() for cluster in clusters)
@@ -53,6 +73,17 @@ class Watchdog:
                 last_size, since, cpu_then, excuses = size, now, time.process_time(), 0
             if self._has_old_death(clusters, now):
                 self._stop(clusters, "")
+                return
+            totals = [cluster.history.totals() for cluster in clusters]
+            finished = sum(total.finished_steps for total in totals)
+            failed = sum(total.failed_calls for total in totals)
+            retrying = retries.duration(finished, failed, now, longest_gap=1.5 * timeout)
+            if retrying > timeout > 0 and not debugger.in_use.is_set():
+                self._stop(
+                    clusters,
+                    f"Calls kept failing for {timeout:g} s and no step succeeded, "
+                    "so the cluster was stopped.",
+                )
                 return
             if not timeout or now - since < timeout:
                 continue
