@@ -19,6 +19,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return int(options.command(options) or 0)
+    except BrokenPipeError:
+        # The reader has seen enough, as in `simcluster ops | head`. Exiting flushes once more.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except (UsageError, ClusterError, StatusError, OSError) as error:
         print(f"simcluster: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
@@ -94,7 +98,7 @@ def _ops(options: argparse.Namespace) -> int:
     from simcluster.graph.support import read_graph_file, supported_ops, unsupported_ops
 
     if options.graph is None:
-        print(*supported_ops(), sep="\n")
+        print(*supported_ops(), sep="\n", flush=True)
         return 0
     missing = unsupported_ops(read_graph_file(options.graph))
     for op, node in missing.items():

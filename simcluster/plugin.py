@@ -78,22 +78,19 @@ def pytest_fixture_setup(request: pytest.FixtureRequest) -> _Wrapper:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item: pytest.Item) -> _Wrapper:
     __tracebackhide__ = True
-    with supervisor_of(item.config).phase(item, "setup"):
-        return (yield)
+    return (yield from supervisor_of(item.config).phase(item, "setup"))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> _Wrapper:
     __tracebackhide__ = True
-    with supervisor_of(item.config).phase(item, "call"):
-        return (yield)
+    return (yield from supervisor_of(item.config).phase(item, "call"))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(item: pytest.Item) -> _Wrapper:
     __tracebackhide__ = True
-    with supervisor_of(item.config).phase(item, "teardown"):
-        return (yield)
+    return (yield from supervisor_of(item.config).phase(item, "teardown"))
 
 
 @pytest.hookimpl(wrapper=True)

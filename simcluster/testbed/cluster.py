@@ -153,6 +153,8 @@ class Cluster:
         __tracebackhide__ = True
         from simcluster.testbed.calls import call_in_tasks
 
+        if self.is_closed:
+            raise ClusterError("cannot run code: the cluster is closed")
         if timeout is not None:
             require_number("timeout", timeout)
         tasks = [self[name] for name in self.topology.select(on)]

@@ -40,6 +40,7 @@ class _Life:
         self, launch: Launch, on_fire: Callable[[int], None], on_exit: Callable[[_Life], None]
     ) -> None:
         self.is_ready = self.is_doomed = self.is_paused = False
+        self.is_on_notice = False
         self.is_measured = launch.coverage is not None
         self.settled = threading.Event()
         self.pipe, far = Pipe.pair()
@@ -213,6 +214,7 @@ class Task:
             self._life.process.signal(signal.SIGSTOP if paused else signal.SIGCONT)
 
     def tell(self, *message: Any, pipe: Pipe | None = None) -> None:
+        self._life.is_on_notice |= message[0] == "notice"
         self._life.pipe.send(*message, pipe=pipe)
 
     def release_address(self) -> None:
@@ -220,11 +222,14 @@ class Task:
         system.remove_local_socket(self.address)
 
     def _on_exit(self, life: _Life) -> None:
+        status = life.process.status
+        assert status is not None
+        # Leaving is a fair answer to a preemption notice. Crashing or raising (status 1) is not.
+        has_left = status in (0, -signal.SIGTERM) or status > 1
+        is_planned = life.is_doomed or (life.is_on_notice and has_left)
         if life.is_ready:
-            self._owner.record(
-                "exit", self.name, life.process.pid, life.process.status, life.is_doomed
-            )
-            if not life.is_doomed:
+            self._owner.record("exit", self.name, life.process.pid, status, is_planned)
+            if not is_planned:
                 self._owner.on_death(self)
 
 

@@ -128,6 +128,12 @@ def test_demo(tmp_path):
     assert "ps:0" in (tmp_path / re.search("Report: (.*)", done.stdout)[1]).read_text()
 
 
+def test_a_reader_may_leave_early():
+    with python(*COMMAND, "ops") as ops:
+        ops.stdout.close()
+        assert ops.stderr.read() == ""
+
+
 def test_ops(tmp_path):
     assert {"MatMul", "SaveV2"} < set(run_python(*COMMAND, "ops").stdout.split())
     graph = tmp_path / "graph.pbtxt"

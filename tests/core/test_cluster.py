@@ -2,6 +2,7 @@ import errno
 import os
 import signal
 import socket
+import sys
 import threading
 
 import psutil
@@ -150,6 +151,20 @@ def test_a_task_that_is_seen_dead_has_been_reported(cluster, faults):
         with pytest.raises(TaskDiedError):
             cluster.check()
         faults.restart("ps:0")
+
+
+def test_a_task_may_leave_when_it_is_given_notice(cluster, faults):
+    def handle_notice(task):
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0) if task.index else 1 / 0)
+
+    cluster.run(handle_notice)
+    faults.preempt("worker:1", notice=DEADLINE)
+    assert cluster["worker:1"].wait(DEADLINE) == 0
+    cluster.check()
+    faults.preempt("worker:0", notice=DEADLINE)
+    assert cluster["worker:0"].wait(DEADLINE) == 1
+    with pytest.raises(TaskDiedError, match="ZeroDivisionError"):
+        cluster.check()
 
 
 def test_a_cluster_outlives_the_thread_that_made_it():

@@ -160,6 +160,9 @@ def test_mistakes_are_explained(cluster, faults):
     faults.kill("worker:1")
     with pytest.raises(ClusterError, match=r"worker:1: it exited with status -9 \(SIGKILL\)"):
         cluster.run(doubled_index)
+    cluster.close()
+    with pytest.raises(ClusterError, match="the cluster is closed"):
+        cluster.run(doubled_index)
 
 
 def test_a_failure_does_not_wait_for_tasks_that_wait_for_it(cluster):

@@ -178,6 +178,7 @@ def test_an_unplanned_death_fails_its_test_once(failures, test, outcome, status)
     assert run.outcomes()[test] == outcome, run.output
     assert f"ps:0 died unplanned: it exited with status {status}." in run.message(test)
     assert "native words" in run.message(test)
+    assert "contextlib" not in run.message(test)
 
 
 def test_a_crash_shows_where_it_happened(failures):
