@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,7 +10,8 @@ from simcluster.errors import InvalidArgumentError, NotFoundError, StatusError, 
 from simcluster.kernels import OPS, OpDef
 from simcluster.wire.dtypes import DType
 
-_OPAQUE = (DType.resource, DType.variant)
+OPAQUE = (DType.resource, DType.variant)
+"""Handles and variants, which never leave their task."""
 
 
 class Output(NamedTuple):
@@ -44,10 +45,8 @@ class Node:
     movable: bool = False
     """Set by placement on a node that costs nothing: each task that needs it gets a copy."""
 
-    def predecessors(self) -> Iterator[str]:
-        for source in self.inputs:
-            yield source.node
-        yield from self.controls
+    def predecessors(self) -> list[str]:
+        return [source[0] for source in self.inputs] + list(self.controls)
 
     @property
     def definition(self) -> OpDef:
@@ -55,12 +54,22 @@ class Node:
             raise self.blame(UnimplementedError(f"op {self.op} is not supported"))
         return OPS[self.op]
 
+    def input_dtypes(self) -> list[DType]:
+        return self._dtypes(self.definition.input_dtypes)
+
     def output_dtypes(self) -> list[DType]:
-        definition = self.definition
+        return self._dtypes(self.definition.output_dtypes)
+
+    def _dtypes(self, listing: Callable[[Mapping[str, Any]], list[DType]]) -> list[DType]:
         try:
-            return definition.output_dtypes(self.attrs)
+            dtypes = listing(self.attrs)
+            if {DType}.issuperset(map(type, dtypes)):
+                return dtypes
         except StatusError as error:
             raise self.blame(error) from None
+        except TypeError:
+            pass
+        raise self.blame(InvalidArgumentError("an attribute that must hold types does not"))
 
     def output_dtype(self, port: int) -> DType:
         dtypes = self.output_dtypes()
@@ -68,15 +77,12 @@ class Node:
             raise InvalidArgumentError(f"node {self.name!r} has no output {port}")
         return dtypes[port]
 
-    def is_opaque(self, port: int) -> bool:
-        """Whether that output is a handle or a variant, which never leave their task."""
-        if self.op not in OPS:
-            return False
+    def known_dtype(self, port: int) -> DType | None:
+        """None if the node is unsupported or malformed. That matters once a step needs it."""
         try:
-            return self.output_dtype(port) in _OPAQUE
+            return self.output_dtype(port)
         except StatusError:
-            # The node is reported if a step needs it.
-            return False
+            return None
 
     def is_reference(self, port: int) -> bool:
         outputs = self.definition.outputs

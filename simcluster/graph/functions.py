@@ -10,7 +10,7 @@ from simcluster.graph.graphdef import import_node
 from simcluster.kernels import OPS
 from simcluster.wire.attrs import WireAttrs
 from simcluster.wire.dtypes import DType
-from simcluster.wire.graph_pb2 import FunctionDef
+from simcluster.wire.graph_pb2 import FunctionDef, GradientDef
 
 
 class Library:
@@ -18,14 +18,19 @@ class Library:
 
     def __init__(self) -> None:
         self.definitions: dict[str, FunctionDef] = {}
+        self.gradients: dict[str, str] = {}
         self._imported: dict[str, Function] = {}
 
     def copy(self) -> Library:
         twin = Library()
         twin.definitions, twin._imported = dict(self.definitions), dict(self._imported)
+        twin.gradients = dict(self.gradients)
         return twin
 
-    def add(self, definitions: Iterable[FunctionDef]) -> None:
+    def add(
+        self, definitions: Iterable[FunctionDef], gradients: Iterable[GradientDef] = ()
+    ) -> None:
+        self.gradients |= {pair.function_name: pair.gradient_func for pair in gradients}
         for definition in definitions:
             self.definitions.setdefault(definition.signature.name, definition)
 
@@ -52,7 +57,9 @@ class Function:
         self._library = library
         self._protos = {proto.name: proto for proto in definition.node_def}
         self.body = [import_node(proto, self._tensor) for proto in definition.node_def]
-        self.results = [self._tensor(definition.ret[arg.name]) for arg in signature.output_arg]
+        self.results = [
+            self._tensor(definition.ret.get(arg.name, "")) for arg in signature.output_arg
+        ]
         self.effects = sorted(definition.control_ret.values()) or self._unused_stateful_nodes()
         self._identities = {node.name: node for node in self.body if _is_plain_identity(node)}
 

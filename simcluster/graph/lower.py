@@ -5,18 +5,19 @@ What is left is one flat graph, any part of which can be placed on any task.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from simcluster.errors import InvalidArgumentError, ResourceExhaustedError, StatusError
+from simcluster.errors import InvalidArgumentError, ResourceExhaustedError
 from simcluster.graph.form import Node, Nodes, Output
 from simcluster.graph.functions import Function, Library
+from simcluster.graph.unfuse import STOCK_FUSIONS, unfuse
 from simcluster.kernels.control import ENTERS, SWITCHES
 from simcluster.names import Device
-from simcluster.wire.attrs import FunctionRef
 from simcluster.wire.dtypes import DType
 
 MAX_NODES = 2_000_000
@@ -26,6 +27,8 @@ _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _IFS = ("If", "StatelessIf")
 _CASES = ("Case", "StatelessCase")
 _WHILES = ("While", "StatelessWhile")
+_GRADIENT = "SymbolicGradient"
+_CALLEE_ATTRS = ("f", "then_branch", "else_branch", "branches", "cond", "body")
 FUNCTIONAL_OPS = frozenset(_CALLS + _IFS + _CASES + _WHILES)
 
 
@@ -43,7 +46,7 @@ class LoweredGraph:
         self.nodes: Nodes = {}
         self.library = Library()
         self._calls: set[str] = set()
-        self._stack: list[str] = []
+        self._sizes: dict[str, float] = {}
         self._has_switches = False
 
     def copy(self) -> LoweredGraph:
@@ -65,19 +68,44 @@ class LoweredGraph:
         for node in nodes:
             if any(source.node in self._calls for source in node.inputs):
                 node = replace(node, inputs=tuple(map(self.resolve, node.inputs)))
-            if self._is_call(node):
-                self._lower(node)
-            else:
-                self._add(node)
+            try:
+                if self._is_call(node):
+                    self._lower(node)
+                else:
+                    for part in unfuse(node) if node.op in STOCK_FUSIONS else [node]:
+                        self._add(part)
+            except (KeyError, IndexError, AttributeError, TypeError) as error:
+                raise node.blame(InvalidArgumentError(f"malformed {node.op}: {error!r}")) from None
 
     def _is_call(self, node: Node) -> bool:
+        if node.op == _GRADIENT:
+            return getattr(node.attrs.get("f"), "name", None) in self.library.gradients
         return node.op in FUNCTIONAL_OPS or node.op in self.library
+
+    def _callees(self, call: Node) -> list[str]:
+        """In the order of `_CALLEE_ATTRS`."""
+        if call.op == _GRADIENT:
+            return [self.library.gradients[call.attrs["f"].name]]
+        if call.op in self.library:
+            return [call.op]
+        found = [call.attrs[name] for name in _CALLEE_ATTRS if name in call.attrs]
+        return [ref.name for refs in found for ref in (refs if isinstance(refs, list) else [refs])]
+
+    def _size(self, name: str, depth: int = 0) -> float:
+        """About how many nodes a function has once inlined. A recursive one has no end."""
+        if name not in self._sizes:
+            self._sizes[name] = math.inf
+            if depth < MAX_CALL_DEPTH:
+                function = self.library[name]
+                size = float(len(function.body) + len(function.arguments) + len(function.results))
+                for call in filter(self._is_call, function.body):
+                    size += sum(self._size(callee, depth + 1) for callee in self._callees(call))
+                self._sizes[name] = size
+        return self._sizes[name]
 
     def _add(self, node: Node) -> Output:
         if node.name in self.nodes:
             raise InvalidArgumentError(f"the node name {node.name!r} is used twice")
-        if len(self.nodes) >= MAX_NODES:
-            raise ResourceExhaustedError(f"the graph has more than {MAX_NODES} nodes once inlined")
         self.nodes[node.name] = node
         return Output(node.name)
 
@@ -94,20 +122,16 @@ class LoweredGraph:
         return self._add(Node(name, op, tuple(inputs), tuple(controls), call.device, attrs))
 
     def _lower(self, call: Node) -> None:
-        try:
-            if call.op in _IFS:
-                lowered = self._lower_if(call)
-            elif call.op in _CASES:
-                lowered = self._lower_case(call)
-            elif call.op in _WHILES:
-                lowered = self._lower_while(call)
-            else:
-                ref = call.attrs["f"] if call.op in _CALLS else FunctionRef(call.op)
-                function = self.library[ref.name]
-                gate = self._gate(call, function.argument_types)
-                lowered = self._inline(call, "call", function, call.inputs, gate)
-        except (KeyError, IndexError, AttributeError, TypeError) as error:
-            raise call.blame(InvalidArgumentError(f"malformed {call.op}: {error!r}")) from None
+        functions = [self.library[name] for name in self._callees(call)]
+        if call.op in _IFS:
+            lowered = self._lower_if(call, *functions)
+        elif call.op in _CASES:
+            lowered = self._lower_case(call, functions)
+        elif call.op in _WHILES:
+            lowered = self._lower_while(call, *functions)
+        else:
+            gate = self._gate(call, functions[0].argument_types)
+            lowered = self._inline(call, "call", functions[0], call.inputs, gate)
         for port, (result, dtype) in enumerate(lowered.results):
             self._emit(call, f"result_{port}", "Identity", [result], lowered.effects, T=dtype)
         results = [f"{call.name}/_result_{port}" for port in range(len(lowered.results))]
@@ -116,32 +140,32 @@ class LoweredGraph:
 
     def _gate(self, call: Node, input_types: Sequence[DType]) -> tuple[str, ...]:
         """What the callee's constants must wait for, to be in the call's loop and branch."""
-        if not self._has_switches or not call.inputs:
+        if not self._has_switches:
             return call.controls
-        entered = self._emit(call, "entered", "Identity", call.inputs[:1], T=input_types[0])
-        return (*call.controls, entered.node)
+        entered = [
+            self._emit(call, f"entered_{index}", "Identity", [source], T=dtype).node
+            for index, (source, dtype) in enumerate(zip(call.inputs, input_types, strict=False))
+        ]
+        return (self._emit(call, "gate", "NoOp", [], [*call.controls, *entered]).node,)
 
-    def _lower_if(self, call: Node) -> _Lowered:
+    def _lower_if(self, call: Node, then: Function, otherwise: Function) -> _Lowered:
         condition = self._as_bool(call, call.inputs[0], call.attrs["Tcond"])
         switch = self._emit(call, "switch", "Switch", [condition] * 2, call.controls, T=DType.bool)
-        branches = [call.attrs["else_branch"], call.attrs["then_branch"]]
-        return self._join_branches(call, switch.node, DType.bool, branches)
+        return self._join_branches(call, switch.node, DType.bool, [otherwise, then])
 
-    def _lower_case(self, call: Node) -> _Lowered:
-        branches = call.attrs["branches"]
+    def _lower_case(self, call: Node, branches: Sequence[Function]) -> _Lowered:
         attrs = {"T": DType.int32, "num_outs": len(branches)}
         switch = self._emit(call, "switch", "_SwitchN", call.inputs[:1] * 2, call.controls, **attrs)
         return self._join_branches(call, switch.node, DType.int32, branches)
 
     def _join_branches(
-        self, call: Node, switch: str, selector: DType, branches: Sequence[FunctionRef]
+        self, call: Node, switch: str, selector: DType, branches: Sequence[Function]
     ) -> _Lowered:
         bodies, ends = [], []
-        for port, branch in enumerate(branches):
+        for port, function in enumerate(branches):
             taken = self._emit(
                 call, f"taken_{port}", "Identity", [Output(switch, port)], T=selector
             )
-            function = self.library[branch.name]
             body = self._inline(call, f"branch_{port}", function, call.inputs[1:], (taken.node,))
             ends.append(
                 self._emit(call, f"end_{port}", "Identity", [taken], body.effects, T=selector)
@@ -158,8 +182,7 @@ class LoweredGraph:
         has_effects = any(body.effects for body in bodies)
         return _Lowered(results, (merge("done", ends, selector).node,) if has_effects else ())
 
-    def _lower_while(self, call: Node) -> _Lowered:
-        test, body = self.library[call.attrs["cond"].name], self.library[call.attrs["body"].name]
+    def _lower_while(self, call: Node, test: Function, body: Function) -> _Lowered:
         gate = self._gate(call, body.argument_types)
         # One more loop variable paces the iterations, and carries their effects.
         start = self._emit(call, "start", "Const", [], gate, dtype=DType.bool, value=np.True_)
@@ -206,17 +229,19 @@ class LoweredGraph:
                 f"function {function.name} takes {len(function.arguments)} arguments, "
                 f"and node {call.name!r} gives it {len(args)}"
             )
-        if function.name in self._stack or len(self._stack) >= MAX_CALL_DEPTH:
+        size = self._size(function.name)
+        if size == math.inf:
+            # It is refused as an unsupported op, and so only if a step needs it.
             problem = f"{function.name} (recursive, or nested over {MAX_CALL_DEPTH} calls deep)"
             refusal = self._emit(call, role, problem, [], gate).node
             outputs = [(Output(refusal, i), t) for i, t in enumerate(function.result_types)]
             return _Lowered(outputs, (refusal,))
+        if len(self.nodes) + size > MAX_NODES:
+            raise ResourceExhaustedError(f"the graph has more than {MAX_NODES} nodes once inlined")
         prefix = f"{call.name}/_{role}/"
         for name, arg, dtype in zip(function.arguments, args, function.argument_types, strict=True):
             self._emit(call, f"{role}/{name}", "Identity", [arg], gate, T=dtype)
-        self._stack.append(function.name)
         self.extend(self._rename(node, prefix, call, gate) for node in function.body)
-        self._stack.pop()
         results = [self.resolve(Output(prefix + name, port)) for name, port in function.results]
         effects = tuple(prefix + name for name in function.effects)
         return _Lowered(list(zip(results, function.result_types, strict=True)), effects)
@@ -228,10 +253,9 @@ class LoweredGraph:
         attrs = node.attrs
         if node.op in ENTERS:
             attrs = {**attrs, "frame_name": prefix + attrs["frame_name"]}
-        try:
-            device = str(Device.parse(call.device).merged(Device.parse(node.device)))
-        except StatusError as error:
-            raise call.blame(error) from None
+        device = call.device
+        if node.device:
+            device = str(Device.parse(device).merged(Device.parse(node.device)))
         inputs = tuple(Output(prefix + name, port) for name, port in node.inputs)
         colocated = tuple(prefix + name for name in node.colocated)
         return Node(prefix + node.name, node.op, inputs, controls, device, attrs, colocated)

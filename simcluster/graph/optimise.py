@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
+import math
 import types
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
-from simcluster.graph.form import Node, Nodes, Output
+from simcluster.graph.form import OPAQUE, Node, Nodes, Output
+from simcluster.kernels import OPS
 from simcluster.names import task_of
 from simcluster.wire.attrs import attrs_key
 
@@ -20,10 +23,10 @@ def fold_constants(nodes: Nodes, max_bytes: int) -> Nodes:
     """Compute now what depends only on constants of the same task. `nodes` must be in order."""
     folded: Nodes = {}
     for name, node in nodes.items():
-        sources = [folded.get(source.node) for source in node.inputs]
-        constants = [source for source in sources if source and _is_constant_for(source, node)]
-        if constants and len(constants) == len(sources) and _is_pure(node):
-            node = _evaluate(node, constants, max_bytes)
+        if node.inputs and _is_pure(node.op):
+            sources = [folded[source] for source, _ in node.inputs]
+            if all(_is_constant_for(source, node) for source in sources):
+                node = _evaluate(node, sources, max_bytes)
         folded[name] = node
     return folded
 
@@ -31,25 +34,30 @@ def fold_constants(nodes: Nodes, max_bytes: int) -> Nodes:
 def merge_duplicates(nodes: Nodes) -> Nodes:
     """Make a node that repeats an earlier one an Identity of it. `nodes` must be in order."""
     merged: Nodes = {}
-    first: dict[Hashable, str] = {}
+    first: dict[Hashable, Node] = {}
+    variants: dict[Hashable, str] = {}
     same_as: dict[str, str] = {}
     for name, node in nodes.items():
-        if _is_pure(node) and (node.inputs or node.op == "Const") and not _reads_ref(node, nodes):
-            inputs = tuple((same_as.get(source, source), port) for source, port in node.inputs)
-            device = "" if node.movable else node.device
-            key = (node.op, inputs, node.controls, device, attrs_key(node.attrs))
-            original = same_as[name] = first.setdefault(key, name)
-            if original != name and node.op not in ("Const", "Identity"):
-                attrs = {"T": node.output_dtype(0)}
-                node = Node(name, "Identity", (Output(original),), (), node.device, attrs)
+        if _is_pure(node.op) and (node.inputs or node.op == "Const"):
+            inputs = tuple([(same_as.get(source, source), port) for source, port in node.inputs])
+            key = (node.op, inputs, node.controls, "" if node.movable else node.device)
+            # Attributes are slow to compare, and most nodes differ without them.
+            if (rival := first.setdefault(key, node)) is not node and not _reads_ref(node, nodes):
+                if rival.name not in same_as:
+                    same_as[rival.name] = variants[key, attrs_key(rival.attrs)] = rival.name
+                original = same_as[name] = variants.setdefault((key, attrs_key(node.attrs)), name)
+                if original != name and node.op not in ("Const", "Identity"):
+                    attrs = {"T": node.output_dtype(0)}
+                    node = Node(name, "Identity", (Output(original),), (), node.device, attrs)
         merged[name] = node
     return merged
 
 
-def _is_pure(node: Node) -> bool:
-    definition = node.definition
+@functools.cache
+def _is_pure(op: str) -> bool:
+    definition = OPS[op]
     has_one_output = len(definition.outputs) == 1 and not definition.returns_sequence
-    return has_one_output and not definition.stateful and not node.is_reference(0)
+    return has_one_output and not definition.stateful and not definition.outputs[0].is_ref
 
 
 def _reads_ref(node: Node, nodes: Nodes) -> bool:
@@ -64,12 +72,16 @@ def _is_constant_for(source: Node, node: Node) -> bool:
 
 
 def _evaluate(node: Node, constants: list[Node], max_bytes: int) -> Node:
-    if node.is_opaque(0):
+    if node.output_dtype(0) in OPAQUE:
         return node
     try:
+        values = [np.asarray(constant.attrs["value"]) for constant in constants]
+        # Large variables start from a Fill, which is not worth making only to measure it.
+        if node.op == "Fill" and math.prod(values[0].tolist()) > max_bytes:
+            return node
         with np.errstate(all="ignore"):
             kernel = node.definition.bind(node.name, node.attrs, _HOST)
-            value = kernel(*(np.asarray(constant.attrs["value"]) for constant in constants))
+            value = kernel(*values)
     except Exception:
         # The step reports it, unless the node is in a branch that is not taken.
         return node

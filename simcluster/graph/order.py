@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TypeVar
 
-from simcluster.errors import InvalidArgumentError
+from simcluster.errors import InvalidArgumentError, StatusError
 from simcluster.graph.form import Node, Nodes
 from simcluster.kernels.control import ENTERS, EXITS, MERGES, NEXT_ITERATIONS
 
@@ -28,8 +28,6 @@ def topological(
     users: list[list[int]] = [[] for _ in keys]
     for index, key in enumerate(keys):
         for needed in needs[key]:
-            if needed not in position:
-                raise InvalidArgumentError(f"node {key!r} has the unknown input {needed!r}")
             users[position[needed]].append(index)
             missing[index] += 1
     rank = [index - len(keys) * urgent(key) for index, key in enumerate(keys)]
@@ -48,33 +46,46 @@ def topological(
     return order
 
 
-def forward_predecessors(node: Node, nodes: Nodes) -> Iterator[str]:
+def forward_predecessors(node: Node, nodes: Nodes) -> list[str]:
     """All but the edges that lead back to the start of a loop."""
     if node.op not in MERGES:
         return node.predecessors()
-    return (
-        name
-        for name in node.predecessors()
-        if name not in nodes or nodes[name].op not in NEXT_ITERATIONS
-    )
+    forward = [name for name, _ in node.inputs if nodes[name].op not in NEXT_ITERATIONS]
+    return forward + list(node.controls)
 
 
 def in_order(nodes: Nodes) -> Nodes:
-    needs = {name: forward_predecessors(node, nodes) for name, node in nodes.items()}
-    return {name: nodes[name] for name in topological(needs)}
+    seen: set[str] = set()
+    for name, node in nodes.items():
+        if not seen.issuperset(forward_predecessors(node, nodes)):
+            needs = {name: forward_predecessors(node, nodes) for name, node in nodes.items()}
+            return {name: nodes[name] for name in topological(needs)}
+        seen.add(name)
+    return nodes
 
 
 def output_frames(nodes: Nodes) -> dict[str, Frame]:
     """The frame that each node's outputs are in. `nodes` must be in order."""
     frames: dict[str, Frame] = {}
     for name, node in nodes.items():
-        found = {frames[source] for source in forward_predecessors(node, nodes)} or {()}
-        frame = found.pop()
-        if found or (node.op in EXITS | NEXT_ITERATIONS and not frame):
-            raise node.blame(InvalidArgumentError("the node's inputs are not all in its loop"))
+        sources = forward_predecessors(node, nodes)
+        frame = frames[sources[0]] if sources else ()
+        for source in sources:
+            if frames[source] != frame or nodes[source].op in NEXT_ITERATIONS:
+                raise _astray(node)
         if node.op in ENTERS:
             frame += (str(node.attrs.get("frame_name")),)
             if len(frame) > MAX_LOOP_DEPTH:
                 raise InvalidArgumentError(f"loops are nested over {MAX_LOOP_DEPTH} deep")
+        elif not frame and (node.op in EXITS or node.op in NEXT_ITERATIONS):
+            raise _astray(node)
         frames[name] = frame[:-1] if node.op in EXITS else frame
+    for name, node in nodes.items():
+        if node.op in MERGES and any(frames[source] != frames[name] for source, _ in node.inputs):
+            raise _astray(node)
     return frames
+
+
+def _astray(node: Node) -> StatusError:
+    message = "the node's inputs are not all in one iteration of its loop"
+    return node.blame(InvalidArgumentError(message))

@@ -6,10 +6,11 @@ import functools
 from collections.abc import Mapping, Sequence
 
 from simcluster.errors import InvalidArgumentError, StatusError
-from simcluster.graph.form import Node, Nodes
+from simcluster.graph.form import OPAQUE, Node, Nodes
 from simcluster.kernels import OPS
 from simcluster.kernels.control import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, SWITCHES
 from simcluster.names import Device
+from simcluster.wire.dtypes import DType
 
 _MOVABLE = frozenset({"Const", "Identity", "NoOp", "Placeholder", "Enter", "_Arg"})
 _FOLLOW_INPUT = frozenset(
@@ -39,7 +40,7 @@ def place(nodes: Nodes, devices: Sequence[str], *, soft: bool, settled: Mapping[
                 return beside
         device = first_match(wanted)
         if device is None and soft:
-            device = first_match(wanted._replace(type=None, unit=None)) or devices[0]
+            device = first_match(wanted._replace(type=None, unit=None))
         if device is None:
             raise node.blame(
                 InvalidArgumentError(
@@ -66,7 +67,9 @@ def place(nodes: Nodes, devices: Sequence[str], *, soft: bool, settled: Mapping[
 
 def owns_state(node: Node) -> bool:
     """Whether the node's device is where something lives from step to step."""
-    return not node.inputs and node.op in OPS and (node.is_opaque(0) or node.is_reference(0))
+    if node.inputs or node.op not in OPS:
+        return False
+    return node.known_dtype(0) is DType.resource or node.is_reference(0)
 
 
 class _Groups:
@@ -77,12 +80,9 @@ class _Groups:
         self.joined: set[str] = set()
         self._parent: dict[str, str] = {}
         self._owners = {name: name for name, node in nodes.items() if owns_state(node)}
-        is_opaque = functools.cache(lambda source: nodes[source.node].is_opaque(source.port))
         for node in nodes.values():
             for position, source in enumerate(node.inputs):
-                loops_back = nodes[source.node].op in NEXT_ITERATIONS
-                starts_loop = node.op in MERGES and nodes[source.node].op in ENTERS
-                if loops_back or starts_loop or is_opaque(source) or node.takes_reference(position):
+                if _is_tied(nodes[source.node], source.port, node, position):
                     self._join(source.node, node, yields=True)
         for node in nodes.values():
             for other in node.colocated:
@@ -118,6 +118,16 @@ class _Groups:
             )
         self._parent[other] = kept
         self.joined.add(kept)
+
+
+def _is_tied(source: Node, port: int, node: Node, position: int) -> bool:
+    """Whether an edge cannot run between two devices."""
+    return (
+        source.op in NEXT_ITERATIONS
+        or (node.op in MERGES and source.op in ENTERS)
+        or node.takes_reference(position)
+        or source.known_dtype(port) in OPAQUE
+    )
 
 
 def _requested(node: Node, settled: Mapping[str, str]) -> Device:

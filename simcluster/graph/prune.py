@@ -31,11 +31,11 @@ def prune(
         raise InvalidArgumentError("a tensor is fed more than once")
     ends: Nodes = {}
     for index, tensor in enumerate(feeds):
-        attrs = {"T": _dtype(nodes, tensor), "index": index}
+        attrs = {"T": _dtype(nodes, tensor), "index": index, "tensor": str(tensor)}
         device = nodes[tensor.node].device
         ends[feed_node(index)] = Node(feed_node(index), "_Arg", (), (), device, attrs, (), True)
     for index, tensor in enumerate(fetches):
-        attrs = {"T": _dtype(nodes, tensor), "index": index}
+        attrs = {"T": _dtype(nodes, tensor), "index": index, "tensor": str(tensor)}
         device = nodes[tensor.node].device
         ends[fetch_node(index)] = Node(fetch_node(index), "_Retval", (tensor,), (), device, attrs)
     replaced = {name for name, _ in feeds if nodes[name].op.startswith("Placeholder")}
@@ -87,5 +87,7 @@ def _dtype(nodes: Nodes, tensor: Output) -> DType:
         # An op that we lack can still be fed over.
         for node in nodes.values():
             if tensor in node.inputs and node.op in OPS:
-                return node.definition.input_dtypes(node.attrs)[node.inputs.index(tensor)]
+                for source, dtype in zip(node.inputs, node.input_dtypes(), strict=False):
+                    if source == tensor:
+                        return dtype
     return producer.output_dtype(tensor.port)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NoReturn
 
+import numpy as np
+
 from simcluster.errors import InvalidArgumentError
 from simcluster.kernels.registry import Array, Kernel, op, op_factory
 from simcluster.wire.dtypes import DType, Shape
@@ -17,8 +19,8 @@ def no_op() -> None:
 
 @op_factory("Const HostConst", "-> output: dtype")
 def const(*, value: Array, dtype: DType) -> Kernel:
-    if value.dtype != dtype.numpy:
-        raise InvalidArgumentError(f"the value is {value.dtype}, but dtype is {dtype.name}")
+    if not isinstance(value, np.ndarray | np.generic) or value.dtype != dtype.numpy:
+        raise InvalidArgumentError(f"the value is not a tensor of type {dtype.name}")
     return lambda: value
 
 

@@ -27,16 +27,27 @@ class FunctionRef:
 class WireAttrs(Mapping[str, Any]):
     """Attributes that are decoded when read: most never are, and some hold large tensors."""
 
-    __slots__ = ("encoded",)
+    __slots__ = ("_decoded", "encoded")
 
     def __init__(self, encoded: Mapping[str, AttrValue]) -> None:
         self.encoded = encoded
+        self._decoded: dict[str, Any] = {}
 
     def __getitem__(self, name: str) -> Any:
+        if (value := self.get(name)) is None:
+            raise KeyError(name)
+        return value
+
+    def get(self, name: str, default: Any = None) -> Any:
+        if name in self._decoded:
+            return self._decoded[name]
         # Indexing a protobuf map would insert the key.
         if name not in self.encoded:
-            raise KeyError(name)
-        return _decode(name, self.encoded[name])
+            return default
+        value = _decode(name, self.encoded[name])
+        if not isinstance(value, np.ndarray):
+            self._decoded[name] = value
+        return value
 
     def __contains__(self, name: object) -> bool:
         return name in self.encoded
@@ -50,8 +61,7 @@ class WireAttrs(Mapping[str, Any]):
 
 def encode_attrs(attrs: Mapping[str, Any], encoded: Mapping[str, AttrValue]) -> None:
     if isinstance(attrs, WireAttrs):
-        for name in attrs:
-            encoded[name].CopyFrom(attrs.encoded[name])
+        encoded.MergeFrom(attrs.encoded)  # type: ignore[attr-defined]
         return
     for name, value in attrs.items():
         if isinstance(value, list | tuple):
@@ -101,36 +111,32 @@ def _decode_item(kind: str, item: Any) -> Any:
 
 
 def _encode(value: Any, into: Any, *, in_list: bool) -> None:
-    def scalar(kind: str, item: Any) -> None:
-        if in_list:
-            getattr(into, kind).append(item)
-        else:
-            setattr(into, kind, item)
-
-    def message(kind: str) -> Any:
-        return getattr(into, kind).add() if in_list else getattr(into, kind)
-
     match value:
         case DType():
-            scalar("type", value.value)
+            kind, value = "type", value.value
         case np.ndarray() | np.generic():
-            encode_tensor(value, message("tensor"))
+            return encode_tensor(value, into.tensor.add() if in_list else into.tensor)
         case bool():
-            scalar("b", value)
+            kind = "b"
         case int():
-            scalar("i", value)
+            kind = "i"
         case float():
-            scalar("f", value)
+            kind = "f"
         case str():
-            scalar("s", value.encode(errors="surrogateescape"))
+            kind, value = "s", value.encode(errors="surrogateescape")
         case Shape():
-            encode_shape(value, message("shape"))
+            return encode_shape(value, into.shape.add() if in_list else into.shape)
         case FunctionRef():
-            function = message("func")
+            function = into.func.add() if in_list else into.func
             function.name = value.name
-            encode_attrs(value.attrs, function.attr)
+            return encode_attrs(value.attrs, function.attr)
         case _:
             raise TypeError(f"{value!r} cannot be an attribute")
+    if in_list:
+        getattr(into, kind).append(value)
+    else:
+        setattr(into, kind, value)
+    return None
 
 
 def attrs_key(attrs: Mapping[str, Any]) -> tuple[tuple[str, bytes], ...]:

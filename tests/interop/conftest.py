@@ -1,5 +1,6 @@
 import pytest
 
+import simcluster
 from scripts.offline import is_offline
 from tests.interop.stock_servers import StockHost
 
@@ -21,3 +22,16 @@ def stock_cluster(stock_host):
     """A chief, two workers and two ps. Tests share it, so their sessions isolate their state."""
     with stock_host.cluster() as servers:
         yield servers
+
+
+@pytest.fixture(scope="module", params=["ours", "ours_over_grpc", "stock_master", "stock_ps"])
+def any_cluster(request, stock_host):
+    """The shape of `stock_cluster`, with some or all of the tasks ours."""
+    if request.param == "stock_master":
+        cluster = stock_host.cluster(ours=["worker:0", "ps:0", "ps:1"])
+    elif request.param == "stock_ps":
+        cluster = stock_host.cluster(ours=["chief:0", "worker:0", "ps:1"])
+    else:
+        cluster = simcluster.Cluster("2w2ps", same_host=request.param == "ours")
+    with cluster as running:
+        yield running

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from simcluster.errors import InvalidArgumentError
+from simcluster.graph.collector import collector_paused
 from simcluster.graph.form import Nodes, Output, find
 from simcluster.graph.graphdef import import_graph
 from simcluster.graph.lower import LoweredGraph
 from simcluster.graph.optimise import fold_constants, merge_duplicates
 from simcluster.graph.order import in_order
-from simcluster.graph.partition import partition
+from simcluster.graph.partition import Tasks, partition
 from simcluster.graph.place import owns_state, place
 from simcluster.graph.prune import feed_node, fetch_node, prune, reachable
-from simcluster.graph.verify import verify_edges, verify_ops
+from simcluster.graph.verify import verify_edges, verify_names, verify_ops
 from simcluster.wire.config_pb2 import ConfigProto, OptimizerOptions
 from simcluster.wire.dtypes import DType
 from simcluster.wire.graph_pb2 import GraphDef
@@ -31,6 +33,8 @@ class Signature(NamedTuple):
     targets: tuple[str, ...]
     connections: tuple[tuple[str, str], ...] = ()
     """Pairs of a tensor and the one that it replaces."""
+    as_written: bool = False
+    """No node is folded or merged away."""
 
 
 @dataclass
@@ -52,18 +56,26 @@ class Planner:
         self._placed: Nodes | None = None
         self._settled: dict[str, str] = {}
         self._logged: set[str] = set()
+        self._numbers = itertools.count(1)
 
+    @collector_paused()
     def extend(self, graph_def: GraphDef) -> None:
         """If the new nodes are refused, the graph stays as it was."""
-        graph = self._graph.copy()
-        graph.library.add(graph_def.library.function)
-        graph.extend(import_graph(graph_def).values())
+        graph, added = self._graph.copy(), import_graph(graph_def)
+        verify_names(added)
+        graph.library.add(graph_def.library.function, graph_def.library.gradient)
+        graph.extend(added.values())
         verify_edges(graph.nodes)
         graph.nodes = in_order(graph.nodes)
         self._graph, self._placed = graph, None
 
+    @collector_paused()
     def plan(
-        self, signature: Signature, devices: Mapping[str, int], can_push: Callable[[str], bool]
+        self,
+        signature: Signature,
+        devices: Mapping[str, int],
+        can_push: Callable[[str], bool],
+        ours: Collection[str] = (),
     ) -> Partitioned:
         """`devices` maps names to incarnations, the preferred device first."""
         options = self._config.graph_options
@@ -79,9 +91,13 @@ class Planner:
         verify_ops(pruned)
         if options.place_pruned_graph:
             pruned = self._place(pruned, devices)
-        optimised = reachable(_optimise(pruned, options.optimizer_options), roots)
+        optimised = pruned
+        if not signature.as_written:
+            optimised = reachable(_optimise(pruned, options.optimizer_options), roots)
         bfloat16 = options.enable_bfloat16_sendrecv
-        parts = partition(optimised, roots, devices, can_push, bfloat16=bfloat16)
+        parts = partition(
+            optimised, roots, Tasks(devices, can_push, ours), self._numbers, bfloat16=bfloat16
+        )
         return Partitioned(parts, feed_dtypes, pruned, optimised)
 
     def _tensor(self, name: str) -> Output:

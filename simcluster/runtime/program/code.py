@@ -37,8 +37,6 @@ class Unit:
     index: int
     kind: Kind
     frame: Frame
-    waits: int
-    """One bit for each suspending unit of the frame that must have ended, this one included."""
     needs: set[Unit] = field(default_factory=set)
     statements: list[Statement] = field(default_factory=list)
     successors: list[Unit] = field(default_factory=list)
@@ -101,8 +99,8 @@ class Code:
         self._names: dict[int, str] = {}
         self._slots = 0
 
-    def unit(self, kind: Kind, frame: Frame, waits: int) -> Unit:
-        self._units.append(Unit(len(self._units), kind, frame, waits))
+    def unit(self, kind: Kind, frame: Frame) -> Unit:
+        self._units.append(Unit(len(self._units), kind, frame))
         return self._units[-1]
 
     def name(self, constant: Any) -> str:

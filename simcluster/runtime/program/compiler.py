@@ -1,25 +1,22 @@
 """Plan a partition into a program.
 
-Nodes that wait for the same receives share a block, so a tensor that is late holds up only what
-needs it, and no order has to be agreed with other tasks.
-
 A tensor in an untaken branch is dead. Each tensor has a guard, a boolean value that says whether it
 is live; None means always. A loop runs one iteration at a time.
 """
 
 from __future__ import annotations
 
-import collections
 import inspect
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from simcluster.errors import InvalidArgumentError
-from simcluster.graph.form import Node, Nodes, Output
-from simcluster.graph.order import Frame, forward_predecessors, in_order, output_frames, topological
+from simcluster.graph.collector import collector_paused
+from simcluster.graph.form import Node, Nodes
+from simcluster.graph.order import Frame, forward_predecessors, in_order
+from simcluster.graph.partition import ALWAYS_LIVE
 from simcluster.kernels.context import KernelContext
 from simcluster.kernels.control import (
     ENTERS,
@@ -33,16 +30,17 @@ from simcluster.kernels.control import (
 from simcluster.kernels.plumbing import identity
 from simcluster.kernels.registry import status_of
 from simcluster.runtime.program.code import Code, Kind, Program, Statement, Unit, Value
+from simcluster.runtime.program.scopes import Scope, members_in_order
 from simcluster.wire import keys
 
 Guard = Value | None
 
-# TensorFlow runs these the moment it can, so programs expect them to precede unrelated updates.
-_READS = frozenset({"ReadVariableOp", "ResourceGather", "VarIsInitializedOp"})
+_LOOP_EDGES = ENTERS | EXITS | NEXT_ITERATIONS
 _DONE = -1
 """The port that stands for a node having run."""
 
 
+@collector_paused()
 def compile_partition(
     nodes: Nodes, context: KernelContext, edge_of: Callable[[Node], Any], *, observed: bool
 ) -> Program:
@@ -53,18 +51,6 @@ def compile_partition(
     return _Compiler(in_order(nodes), context, edge_of, observed).run()
 
 
-@dataclass
-class _Scope:
-    """A frame while it is being compiled."""
-
-    frame: Frame
-    root: Unit
-    identifier: Value
-    iteration: Value
-    blocks: dict[int, Unit] = field(default_factory=dict)
-    units: list[Unit] = field(default_factory=list)
-
-
 class _Compiler:
     def __init__(
         self, nodes: Nodes, context: KernelContext, edge_of: Callable[[Node], Any], observed: bool
@@ -72,57 +58,31 @@ class _Compiler:
         self._nodes, self._context, self._edge_of = nodes, context, edge_of
         self._observed = observed
         self._code = Code()
-        self._members = _members_in_order(nodes, output_frames(nodes))
-        self._values: dict[Output, Value] = {}
-        self._guards: dict[Output, Guard] = {}
+        self._members = members_in_order(nodes)
+        self._values: dict[tuple[str, int], Value] = {}
+        self._guards: dict[tuple[str, int], Guard] = {}
         self._units: dict[str, Unit] = {}
         self._conjunctions: dict[tuple[Unit, frozenset[Value]], Value] = {}
 
     def run(self) -> Program:
-        scope = self._open((), Value(text="0"), Value(text="0"))
+        scope = Scope(self._code, (), Value(text="0"), Value(text="0"))
         self._compile_members(scope)
-        finish = self._code.unit(Kind.BLOCK, (), 0)
+        finish = self._code.unit(Kind.BLOCK, ())
         finish.needs.update(scope.units)
         return self._code.finish(scope.root, finish)
 
-    def _open(self, frame: Frame, identifier: Value, iteration: Value) -> _Scope:
-        root = self._code.unit(Kind.BLOCK, frame, 0)
-        return _Scope(frame, root, identifier, iteration, {0: root}, [root])
-
-    def _compile_members(self, scope: _Scope) -> None:
+    def _compile_members(self, scope: Scope) -> None:
         for member in self._members[scope.frame]:
             if isinstance(member, tuple):
                 self._loop(member, scope)
-            elif member.op not in ENTERS | EXITS | NEXT_ITERATIONS:
+            elif member.op not in _LOOP_EDGES:
                 try:
                     self._node(member, scope)
                 except Exception as error:
                     raise member.blame(status_of(error)) from None
 
-    # Units
-
-    def _needs(self, nodes: Iterable[Node], scope: _Scope) -> tuple[set[Unit], int]:
-        names = (name for node in nodes for name in forward_predecessors(node, self._nodes))
-        needs = {self._units[name] for name in names} or {scope.root}
-        waits = 0
-        for unit in needs:
-            waits |= unit.waits
-        return needs, waits
-
-    def _block(self, needs: set[Unit], waits: int, scope: _Scope) -> Unit:
-        if waits not in scope.blocks:
-            scope.blocks[waits] = self._code.unit(Kind.BLOCK, scope.frame, waits)
-            scope.units.append(scope.blocks[waits])
-        block = scope.blocks[waits]
-        block.needs.update(needs - {block})
-        return block
-
-    def _suspension(self, kind: Kind, needs: set[Unit], waits: int, scope: _Scope) -> Unit:
-        bit = 1 << len(scope.units) - len(scope.blocks)
-        unit = self._code.unit(kind, scope.frame, waits | bit)
-        unit.needs.update(needs)
-        scope.units.append(unit)
-        return unit
+    def _needs(self, node: Node) -> set[Unit]:
+        return {self._units[name] for name in forward_predecessors(node, self._nodes)}
 
     def _emit(
         self,
@@ -148,15 +108,16 @@ class _Compiler:
         return self._conjunctions[key]
 
     def _guard_of(self, node: Node, unit: Unit) -> Guard:
-        sources = (*node.inputs, *(Output(name, _DONE) for name in node.controls))
-        return self._both(unit, (self._guards[source] for source in sources))
+        guards = [self._guards[source] for source in node.inputs]
+        guards += [self._guards[name, _DONE] for name in node.controls]
+        return self._both(unit, guards) if any(guards) else None
 
     def _define(self, node: Node, unit: Unit, outputs: Sequence[Value], guard: Guard) -> None:
         self._units[node.name] = unit
-        self._guards[Output(node.name, _DONE)] = guard
+        self._guards[node.name, _DONE] = guard
         for port, value in enumerate(outputs):
-            self._values[Output(node.name, port)] = value
-            self._guards[Output(node.name, port)] = guard
+            self._values[node.name, port] = value
+            self._guards[node.name, port] = guard
 
     def _operands(self, node: Node) -> tuple[list[Value], list[str]]:
         """A reference variable is read by the node that uses its value."""
@@ -168,12 +129,11 @@ class _Compiler:
 
     # Nodes
 
-    def _node(self, node: Node, scope: _Scope) -> None:
-        needs, waits = self._needs([node], scope)
+    def _node(self, node: Node, scope: Scope) -> None:
         if node.op in RECEIVES:
-            self._receive(node, self._suspension(Kind.RECEIVE, needs, waits, scope), scope)
+            self._receive(node, scope.suspension(Kind.RECEIVE, self._needs(node)), scope)
             return
-        block = self._block(needs, waits, scope)
+        block = scope.block(self._needs(node))
         if node.op in MERGES:
             self._merge(node, block)
             return
@@ -195,7 +155,7 @@ class _Compiler:
             )
 
     def _call(
-        self, node: Node, block: Unit, guard: Guard, scope: _Scope
+        self, node: Node, block: Unit, guard: Guard, scope: Scope
     ) -> tuple[Unit, list[Value]]:
         definition = node.definition
         reads, operands = self._operands(node)
@@ -206,18 +166,21 @@ class _Compiler:
             value = self._code.constant(kernel())
             value.is_reference = node.is_reference(0)
             return block, [value]
+        kernel = self._context.schedule(node.op, kernel)
         call = f"{self._code.name(kernel)}({', '.join(operands)})"
-        if inspect.iscoroutinefunction(kernel):
-            waiting = self._suspension(Kind.AWAIT, {block}, block.waits, scope)
+        if not isinstance(kernel, np.ufunc) and inspect.iscoroutinefunction(kernel):
+            waiting = scope.suspension(Kind.AWAIT, {block})
             waiting.slot, waiting.subject = self._code.next_slot, node
             first = "{r[0]}" if reads else "None"
             self._emit(waiting, f"return {call}, {first}", reads, (), guard, node)
-            block = self._block({waiting}, waiting.waits, scope)
+            block = scope.block({waiting})
             call, reads = "{r[0]}", [self._code.reserve(waiting)]
         count = (
             len(node.output_dtypes()) if definition.returns_sequence else len(definition.outputs)
         )
-        outputs = [Value(block, is_reference=node.is_reference(port)) for port in range(count)]
+        outputs = [Value(block) for _ in range(count)]
+        for value, arg in zip(outputs, definition.outputs, strict=False):
+            value.is_reference = arg.is_ref
         if definition.symbol and not any(value.is_reference for value in reads):
             outputs[0].is_fresh = True
             self._code.add(block, _arithmetic(definition.symbol, reads, outputs, guard, node))
@@ -229,20 +192,22 @@ class _Compiler:
         self._emit(block, call, reads, outputs, guard, node)
         return block, outputs
 
-    def _key(self, node: Node, scope: _Scope) -> str:
+    def _key(self, node: Node, scope: Scope) -> str:
         prefix = keys.key_prefix(node.attrs)
         if not scope.frame:
             return self._code.name(prefix + keys.OUTSIDE_LOOPS)
         position = f"({scope.identifier.text}, {scope.iteration.text})"
         return f"{self._code.name(prefix)} + '%d:%d' % {position}"
 
-    def _receive(self, node: Node, unit: Unit, scope: _Scope) -> None:
+    def _receive(self, node: Node, unit: Unit, scope: Scope) -> None:
         unit.slot, unit.subject = self._code.next_slot, self._edge_of(node)
         self._emit(unit, f"return {self._key(node, scope)}")
-        self._define(node, unit, [self._code.reserve(unit)], self._code.reserve())
+        tensor, live = self._code.reserve(unit), self._code.reserve()
+        self._define(node, unit, [tensor], None if node.attrs.get(ALWAYS_LIVE) else live)
 
-    def _send(self, node: Node, block: Unit, guard: Guard, scope: _Scope) -> None:
-        reads, (tensor,) = self._operands(node)
+    def _send(self, node: Node, block: Unit, guard: Guard, scope: Scope) -> None:
+        # The step reads a reference variable when it leaves, which may be when it is asked for.
+        reads, tensor = [self._values[node.inputs[0]]], "{r[0]}"
         if guard:
             reads, tensor = [*reads, guard], f"{tensor} if {{r[1]}} else None"
         edge = self._code.name(self._edge_of(node))
@@ -259,7 +224,7 @@ class _Compiler:
             reads, select = [*reads, guard], select + " if {r[2]} else -1"
         self._emit(block, "{w[0]} = " + select, reads, [chosen], node=node)
         for port in range(count):
-            taken = self._guards[Output(node.name, port)] = Value(block)
+            taken = self._guards[node.name, port] = Value(block)
             self._emit(block, f"{{w[0]}} = {{r[0]}} == {port}", [chosen], [taken])
 
     def _merge(self, node: Node, block: Unit) -> None:
@@ -277,15 +242,14 @@ class _Compiler:
 
     # Loops
 
-    def _loop(self, frame: Frame, outer: _Scope) -> None:
+    def _loop(self, frame: Frame, outer: Scope) -> None:
         code = self._code
         members = [member for member in self._members[frame] if isinstance(member, Node)]
         enters, exits, nexts = (
             [node for node in members if node.op in ops] for ops in (ENTERS, EXITS, NEXT_ITERATIONS)
         )
-        needs, waits = self._needs(enters, outer)
-        before = self._block(needs, waits, outer)
-        scope = self._open(frame, code.reserve(), code.reserve())
+        before = outer.block({unit for node in enters for unit in self._needs(node)})
+        scope = Scope(code, frame, code.reserve(), code.reserve())
         scope.root.needs.add(before)
         first = code.reserve()
         parent = f"{outer.identifier.text}, {outer.iteration.text}"
@@ -299,7 +263,7 @@ class _Compiler:
             if not node.attrs.get("is_constant"):
                 guard = self._both(scope.root, [guard, first])
             self._define(node, scope.root, [self._values[node.inputs[0]]], guard)
-        end = self._suspension(Kind.ADVANCE, set(), waits, outer)
+        end = outer.suspension(Kind.ADVANCE, {before})
         for node in nexts + exits:
             value, live = code.reserve(), code.reserve()
             value.is_reference = node.is_reference(0)
@@ -307,7 +271,7 @@ class _Compiler:
             self._define(node, end, [value], live)
         self._compile_members(scope)
         end.frame, end.repeat = frame, scope.root
-        end.needs.update(scope.units)
+        end.needs = set(scope.units)
         for node in exits + nexts:
             self._carry(node, end)
         again = " or ".join(self._guard_text(node) for node in nexts) or "False"
@@ -321,11 +285,11 @@ class _Compiler:
         live = self._guard_text(node)
         if node.op in NEXT_ITERATIONS:
             self._emit(end, f"{live} = False")
-        target = self._values[Output(node.name)].text
+        target = self._values[node.name, 0].text
         self._emit(end, f"{target}, {live} = {tensor}, True", reads, (), guard, node)
 
     def _guard_text(self, node: Node) -> str:
-        guard = self._guards[Output(node.name)]
+        guard = self._guards[node.name, 0]
         assert guard is not None
         return guard.text
 
@@ -352,28 +316,3 @@ def _choose_port(selector: Any, count: int) -> int:
         raise InvalidArgumentError(f"the selector must be a scalar, not of shape {selector.shape}")
     port = int(selector)
     return port if 0 <= port < count else count - 1
-
-
-def _members_in_order(nodes: Nodes, frames: dict[str, Frame]) -> dict[Frame, list[Node | Frame]]:
-    """The nodes of each frame, in which an inner loop counts as one member."""
-    homes = dict(frames)
-    needs: dict[str | Frame, list[str | Frame]] = {}
-    for name, node in nodes.items():
-        sources = list(forward_predecessors(node, nodes))
-        if node.op in EXITS:
-            homes[name] = frames[sources[0]]
-        needs[name] = []
-        needs.setdefault(frames[name] if node.op in ENTERS else name, []).extend(
-            homes[source] if nodes[source].op in EXITS else source for source in sources
-        )
-
-    def is_urgent(key: str | Frame) -> bool:
-        return isinstance(key, str) and (nodes[key].op in _READS or not nodes[key].inputs)
-
-    members: dict[Frame, list[Node | Frame]] = collections.defaultdict(list)
-    for key in topological(needs, is_urgent):
-        if isinstance(key, tuple):
-            members[key[:-1]].append(key)
-        else:
-            members[homes[key]].append(nodes[key])
-    return members

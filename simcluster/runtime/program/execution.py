@@ -150,6 +150,6 @@ class Execution:
 
 def _ended(unit: Unit) -> Unit:
     """A stand-in that does nothing, and then releases the successors of `unit`."""
-    stand_in = Unit(unit.index, _BLOCK, unit.frame, 0, successors=unit.successors)
+    stand_in = Unit(unit.index, _BLOCK, unit.frame, successors=unit.successors)
     stand_in.run = lambda host, values: None
     return stand_in

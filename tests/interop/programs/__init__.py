@@ -1,0 +1,1 @@
+"""Ordinary `tf.compat.v1` programs, for a chief, two workers and two ps."""
