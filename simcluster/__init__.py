@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from simcluster.history.events import Event
     from simcluster.testbed.cluster import Cluster
     from simcluster.testbed.faults import Faults
+    from simcluster.testbed.handle import FaultHandle
     from simcluster.testbed.history import History
-    from simcluster.testbed.injector import FaultHandle
     from simcluster.testbed.inside import RunningTask
     from simcluster.testbed.synthetic import Synthetic
     from simcluster.testbed.task import Task
@@ -34,7 +34,7 @@ __all__ = [
 _HOMES = {
     "Cluster": "testbed.cluster",
     "Event": "history.events",
-    "FaultHandle": "testbed.injector",
+    "FaultHandle": "testbed.handle",
     "Faults": "testbed.faults",
     "History": "testbed.history",
     "RunningTask": "testbed.inside",

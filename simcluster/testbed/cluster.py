@@ -22,13 +22,15 @@ from simcluster.errors import (
     TaskDiedError,
     UsageError,
 )
+from simcluster.faults.arguments import require_number
 from simcluster.faults.model import Fault
-from simcluster.faults.triggers import Selector, require_number
+from simcluster.faults.triggers import Selector
 from simcluster.history.layout import Layout
 from simcluster.testbed import coverage, diagnosis
 from simcluster.testbed.faults import Faults
+from simcluster.testbed.handle import FaultHandle
 from simcluster.testbed.history import History
-from simcluster.testbed.injector import FaultHandle, Injector
+from simcluster.testbed.injector import Injector
 from simcluster.testbed.launch import Launch, Surroundings
 from simcluster.testbed.launcher import launcher
 from simcluster.testbed.settings import Settings

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from simcluster.errors import UsageError
-from simcluster.faults.triggers import require_choice, require_number
+from simcluster.faults.arguments import require_choice, require_number
 
 DEFAULT_TIMEOUT = 60.0
 
