@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import socket
+import weakref
 from typing import Any, Protocol
 
-from simcluster.errors import DeadlineExceededError, from_code
+from simcluster.errors import CancelledError, DeadlineExceededError, UnavailableError, from_code
 from simcluster.names import Address, Peer
 from simcluster.runtime.transport import frames
 from simcluster.runtime.transport.arena import Arena
@@ -32,60 +34,84 @@ class TaskChannel:
     """Takes the same-host path if the task offers it, and gRPC otherwise."""
 
     def __init__(self, address: Address, rpc: RPCOptions) -> None:
-        self._rpc = rpc
-        self._peer = Peer("the master", address)
+        self._peer, self._rpc = Peer("the master", address), rpc
         self._idle: list[frames.FrameSocket] = []
+        self._busy: set[frames.FrameSocket] = set()
         self._grpc: Any = None
+        self._grpc_in_use: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._is_closed = False
 
     def call(self, method: str, request: Any, tensors: Tensors, timeout: float | None) -> Message:
-        while connection := self._connection():
-            try:
+        try:
+            while connection := self._connection():
                 # The task may have died since the last call. Then nothing of this one arrives.
                 with contextlib.suppress(BrokenPipeError):
-                    _send(connection, method, request, tensors, timeout)
-                    kind, _, first, second, results = self._receive(connection)
-                    break
-            except BaseException as error:
-                connection.close()
-                if isinstance(error, TimeoutError):
-                    raise self._late(method, timeout) from None
-                raise
-            connection.close()
-        else:
+                    return self._call_on(connection, METHODS[method], request, tensors, timeout)
             return self._call_over_grpc(METHODS[method], request, tensors, timeout)
-        results = [tensor.copy() for tensor in results]
-        self._idle.append(connection)
-        if kind == frames.ERROR:
-            raise from_code(first, second)
-        return METHODS[method].response.FromString(first), results
+        except TimeoutError:
+            raise DeadlineExceededError(
+                f"the master at {self._peer.address} did not answer {method} within {timeout:g} s"
+            ) from None
+        except (UnavailableError, CancelledError):
+            self._check_open()
+            raise
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
-        if self._grpc:
-            self._grpc.close()
+        """Calls in other threads end with CANCELLED."""
+        self._is_closed = True
+        for connection in list(self._busy):
+            with contextlib.suppress(OSError):
+                connection.socket.shutdown(socket.SHUT_RDWR)
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+        for channel in list(self._grpc_in_use):
+            channel.close()
+
+    def _check_open(self) -> None:
+        if self._is_closed:
+            raise CancelledError("Session has been closed.") from None
 
     def _connection(self) -> frames.FrameSocket | None:
+        self._check_open()
         with contextlib.suppress(IndexError):
             return self._idle.pop()
-        socket = frames.dial(self._peer.address)
-        if socket is None:
-            return None
+        connection = frames.dial(self._peer.address)
         # The task may keep a feed after the connection closes, so no other may reuse its memory.
-        return frames.FrameSocket(socket, Arena(tensors_are_immutable=False))
+        return connection and frames.FrameSocket(connection, Arena(tensors_are_immutable=False))
 
-    def _receive(self, connection: frames.FrameSocket) -> frames.Frame:
+    def _call_on(
+        self,
+        connection: frames.FrameSocket,
+        method: Method,
+        request: Any,
+        tensors: Tensors,
+        timeout: float | None,
+    ) -> Message:
+        self._busy.add(connection)
         try:
+            self._check_open()
+            if connection.socket.gettimeout() != timeout:
+                connection.socket.settimeout(timeout)
+            connection.queue(frames.CALL, 0, method.name, request.SerializeToString(), tensors)
+            connection.flush()
             while not (received := connection.receive()):
                 pass
-        except ConnectionError:
-            raise frames.unreachable(self._peer, "the connection closed") from None
-        return received[0]
-
-    def _late(self, method: str, timeout: float | None) -> DeadlineExceededError:
-        return DeadlineExceededError(
-            f"the master at {self._peer.address} did not answer {method} within {timeout:g} s"
-        )
+            kind, _, first, second, lent = received[0]
+            results = [tensor.copy() for tensor in lent]
+        except BaseException as error:
+            connection.close()
+            if isinstance(error, ConnectionResetError):
+                raise frames.unreachable(self._peer, "the connection closed") from None
+            raise
+        finally:
+            self._busy.discard(connection)
+        self._idle.append(connection)
+        if self._is_closed:
+            self.close()
+        if kind == frames.ERROR:
+            raise from_code(first, second)
+        return method.response.FromString(first), results
 
     def _call_over_grpc(
         self, method: Method, request: Any, tensors: Tensors, timeout: float | None
@@ -96,6 +122,8 @@ class TaskChannel:
 
         options = (*remote.CHANNEL_OPTIONS, *remote.compression_options(self._rpc))
         channel = self._grpc = self._grpc or grpc.insecure_channel(str(self._peer.address), options)
+        self._grpc_in_use.add(channel)
+        self._check_open()
         try:
             data = channel.unary_unary(method.path)(
                 remote.encode_request(request, tensors), timeout
@@ -105,20 +133,7 @@ class TaskChannel:
                 # It would fail at once for a while, even after the task is back.
                 self._grpc = None
             if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED and timeout:
-                raise self._late(method.name, timeout) from None
+                raise TimeoutError from None
             raise remote.status_of_call(error, self._peer) from None
         response, results = remote.decode_reply(method, data)
         return response, [tensor.copy() for tensor in results]
-
-
-def _send(
-    connection: frames.FrameSocket,
-    method: str,
-    request: Any,
-    tensors: Tensors,
-    timeout: float | None,
-) -> None:
-    if connection.socket.gettimeout() != timeout:
-        connection.socket.settimeout(timeout)
-    connection.queue(frames.CALL, 0, method, request.SerializeToString(), tensors)
-    connection.flush()

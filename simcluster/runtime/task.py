@@ -54,7 +54,8 @@ class TaskRuntime:
         identity = self.identity = Identity(server_def)
         layout = self._layout = Layout(options.directory) if options.directory else None
         journal = Journal(layout.journal(identity.name) if layout else None)
-        self.gate = Gate(identity.name, options.seed, Board(options.directory), journal, fire)
+        board = Board(options.directory)
+        self.gate = Gate(identity.name, options.seed, board, journal, fire)
         self.peers = Peers(identity.me, self, identity.config.rpc_options, options.same_host)
         self.gate.before_firing = self.peers.flush
         self._steps = Steps(self.gate, self.peers)
@@ -62,7 +63,7 @@ class TaskRuntime:
         private = layout.disk(identity.name) if layout and options.private_disk else None
         disk = Disk(identity.name, roots, private, self.gate.before_write)
         self._worker = Worker(identity, self._steps, disk, options.seed, self._keep_graph)
-        self._master = Master(identity, self.peers, self.gate)
+        self._master = Master(identity, self.peers, board)
         self._collectives = Collectives()
         self.accept_tensor = self._worker.accept_tensor
         self._handlers: dict[str, Handler] = {

@@ -10,7 +10,7 @@ import pytest
 import simcluster
 from simcluster import errors
 from simcluster import graph as sg
-from simcluster.faults import rpc
+from simcluster.faults import op, rpc
 from simcluster.graph.graphdef import export_graph
 
 both_paths = pytest.mark.parametrize("same_host", [True, False], ids=["same host", "grpc"])
@@ -145,15 +145,30 @@ def test_a_restarted_master_aborts_the_old_session_and_serves_a_new_one(cluster_
     assert cluster["ps:0"].live_counts()["sessions"] == 1, "the dead master's session is dropped"
 
 
-def test_closing_cancels_a_running_step(cluster, faults, model):
-    session, x, y = model
-    session.run(y, {x: [1]})
-    hold = faults.hold("ps:0", "worker:1", at=rpc("RecvTensor"))
+@both_paths
+@pytest.mark.parametrize(
+    ("link", "method"), [(("ps:0", "worker:1"), "RecvTensor"), (("client", "chief:0"), "RunStep")]
+)
+def test_closing_cancels_a_running_step(cluster_factory, same_host, link, method):
+    cluster = cluster_factory(same_host=same_host)
+    graph, x, y, initialise = scaled()
+    session = cluster.session(graph=graph)
+    session.run(initialise)
+    lost = cluster.faults.drop(*link, at=rpc(method))
     with ThreadPoolExecutor() as pool:
         step = pool.submit(session.run, y, {x: [1]})
-        hold.wait()
+        lost.wait()
         session.close()
         assert isinstance(step.exception(), errors.CancelledError)
+
+
+def test_a_trigger_finds_an_op_that_would_be_optimised_away(faults, cluster_session):
+    with sg.device("worker:0"):
+        outer = sg.add(sg.add(1.0, 2.0, name="inner"), 3.0)
+    assert cluster_session.run(outer) == 6
+    faults.kill("worker:0", at=op("inner"))
+    with pytest.raises(errors.UnavailableError):
+        cluster_session.run(outer)
 
 
 def test_reset_clears_variables_and_ends_sessions(cluster, model):

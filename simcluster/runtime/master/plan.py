@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from simcluster.errors import InvalidArgumentError
-from simcluster.graph.form import Nodes
+from simcluster.graph.form import Node, Nodes
 from simcluster.graph.graphdef import export_graph
 from simcluster.graph.prune import feed_node, fetch_node
 from simcluster.names import Peer
@@ -40,6 +41,17 @@ class Plan:
         self._parts: list[_Part] = []
         self._dtypes = [dtype.numpy for dtype in graph.feed_dtypes]
         self._tidies_itself = False
+
+    @functools.cached_property
+    def optimised_away(self) -> list[Node]:
+        kept = {
+            (name, node.op) for part in self.graph.parts.values() for name, node in part.items()
+        }
+        return [
+            node
+            for name, node in self.graph.pruned.items()
+            if (name, node.op) not in kept and node.op not in ("_Arg", "_Retval")
+        ]
 
     async def register(self, session: str, roster: Roster, config: ConfigProto) -> None:
         parts = self.graph.parts

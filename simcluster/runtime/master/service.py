@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 
 from simcluster.errors import AbortedError, InvalidArgumentError
-from simcluster.runtime.gate import Gate
+from simcluster.faults.board import Board
 from simcluster.runtime.identity import Identity
 from simcluster.runtime.master.members import STARTUP_SECONDS, Members, in_background
 from simcluster.runtime.master.planner import Signature
@@ -21,16 +21,16 @@ from simcluster.wire.methods import Message, Tensors
 class Master:
     """Methods are named after the calls that they serve."""
 
-    def __init__(self, identity: Identity, peers: Peers, gate: Gate) -> None:
+    def __init__(self, identity: Identity, peers: Peers, board: Board) -> None:
         self.sessions: dict[str, MasterSession] = {}
-        self._identity, self._peers, self._gate = identity, peers, gate
+        self._identity, self._peers, self._board = identity, peers, board
         self._requests = RecentRequests()
 
     async def CreateSession(self, request: pb.CreateSessionRequest, _: Tensors) -> Message:
         config = ConfigProto()
         config.CopyFrom(self._identity.config)
         config.MergeFrom(request.config)
-        session = MasterSession(self._identity, self._peers, config, self._explain)
+        session = MasterSession(self._identity, self._peers, self._board, config, self._explain)
         if session.metadata and any(session.metadata == s.metadata for s in self.sessions.values()):
             raise InvalidArgumentError(
                 "A session with the same name and version has already been created: "
@@ -136,6 +136,6 @@ class Master:
                 lines.append(f"{task} does not answer")
             elif call.exception() is None:
                 lines += [f"{task}: {wait}" for wait in call.result()[0].waits]
-        if notice := self._gate.faults():
+        if notice := self._board.current():
             lines += [f"in force: {fault}" for fault in notice.active.values()]
         return "\n".join(lines) or "No task is waiting for another."

@@ -13,7 +13,10 @@ from simcluster.errors import (
     DeadlineExceededError,
     InvalidArgumentError,
 )
+from simcluster.faults.board import Board
+from simcluster.faults.triggers import Moment
 from simcluster.graph.fuse import fuse
+from simcluster.names import task_of
 from simcluster.runtime.identity import Identity
 from simcluster.runtime.master.members import STARTUP_SECONDS, Members
 from simcluster.runtime.master.partial import PartialRun
@@ -41,7 +44,7 @@ class MasterSession:
     """The tasks are first contacted when a step needs them, so that its timeout covers that too."""
 
     def __init__(
-        self, identity: Identity, peers: Peers, config: ConfigProto, explain: Explain
+        self, identity: Identity, peers: Peers, board: Board, config: ConfigProto, explain: Explain
     ) -> None:
         check_config(config)
         self.handle = secrets.token_hex(8)
@@ -50,6 +53,7 @@ class MasterSession:
         self.callables: dict[int, CallableOptions] = {}
         self.partial_runs: dict[str, PartialRun] = {}
         self._peers, self._config, self._explain = peers, config, explain
+        self._board = board
         self._planner = Planner(config)
         self._plans: dict[Signature, Plan] = {}
         self._opening = asyncio.Lock()
@@ -161,6 +165,8 @@ class MasterSession:
         metadata: RunMetadata,
     ) -> list[Any]:
         plan = self._plans.get(signature) or await self._plan(signature)
+        if self._board.current() and self._hides_awaited_op(plan):
+            plan = await self._plan(signature._replace(as_written=True))
         plan.runs += 1
         fed, fetches = dict(enumerate(feeds)), range(len(signature.fetches))
         if self._always_reports or options.ByteSize():
@@ -172,6 +178,16 @@ class MasterSession:
             results = await plan.run(step_id, fed, fetches)
         return [results[index] for index in fetches]
 
+    def _hides_awaited_op(self, plan: Plan) -> bool:
+        """Whether a trigger waits for a node that optimisation has taken out of the plan."""
+        triggers = [fault.at for fault in self._board.armed().values() if fault.at]
+        return any(
+            trigger.matches(Moment("op", task_of(node.device), node.op, [node.name]))
+            for trigger in triggers
+            if trigger.kind == "op"
+            for node in plan.optimised_away
+        )
+
     async def _plan(self, signature: Signature) -> Plan:
         if signature in self._plans:
             return self._plans[signature]
@@ -181,8 +197,10 @@ class MasterSession:
             signature,
             {device.name: device.incarnation for device in self.members.devices},
             lambda task: self._peers.is_on_same_host(roster[task]),
+            self.members.ours,
         )
-        if self._config.graph_options.optimizer_options.global_jit_level > 0:
+        jit_level = self._config.graph_options.optimizer_options.global_jit_level
+        if jit_level > 0 and not signature.as_written:
             for task in graph.parts.keys() & self.members.ours:
                 graph.parts[task] = fuse(graph.parts[task])
         plan = Plan(signature, graph, self._peers)
