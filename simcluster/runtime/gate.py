@@ -13,7 +13,7 @@ import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from typing import Any
 
-from simcluster.errors import Code, DataLossError, StatusError
+from simcluster.errors import CancelledError, Code, DataLossError, StatusError
 from simcluster.faults.board import Board
 from simcluster.faults.corruption import Corruption
 from simcluster.faults.fate import Fate
@@ -38,6 +38,8 @@ class Gate:
         self.record = journal.add
         self.faults = board.current
         self.before_firing: Callable[[], None] = lambda: None
+        self.abort_step: Callable[[int, StatusError], None] = lambda step_id, error: None
+        """For a step whose RunGraph will never arrive. Tensors may have been pushed to it."""
         self.open_calls = 0
         self._tally, self._board, self._tell_owner = journal.header, board, fire
         self._referee = Referee(board, seed, self._fire)
@@ -167,7 +169,15 @@ class Gate:
     ) -> tuple[Message | StatusError, Corruption | None]:
         call = call._replace(names=_carried_names(call.subject, request, request))
         fate = self._fate(call)
-        tensors, owed = await self._travel(call, fate, request, tensors)
+        try:
+            tensors, owed = await self._travel(call, fate, request, tensors)
+        except (StatusError, asyncio.CancelledError) as error:
+            if call.subject == "RunGraph":
+                cancelled = CancelledError("the step was cancelled")
+                self.abort_step(
+                    call.step_id, error if isinstance(error, StatusError) else cancelled
+                )
+            raise
         delivery = (call.subject, call.caller, call.step_id, handler, request, tensors)
         outcome = await self._handle(*delivery)
         if fate.duplicate:
