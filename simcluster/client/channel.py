@@ -77,8 +77,10 @@ class TaskChannel:
         with contextlib.suppress(IndexError):
             return self._idle.pop()
         connection = frames.dial(self._peer.address)
+        if connection is None:
+            return None
         # The task may keep a feed after the connection closes, so no other may reuse its memory.
-        return connection and frames.FrameSocket(connection, Arena(tensors_are_immutable=False))
+        return frames.FrameSocket(connection, Arena(tensors_are_immutable=False))
 
     def _call_on(
         self,

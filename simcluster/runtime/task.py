@@ -59,6 +59,7 @@ class TaskRuntime:
         self.peers = Peers(identity.me, self, identity.config.rpc_options, options.same_host)
         self.gate.before_firing = self.peers.flush
         self._steps = Steps(self.gate, self.peers)
+        self.gate.abort_step = self._steps.abort
         roots = [os.getcwd(), tempfile.gettempdir(), "/tmp", "/var/tmp", *options.file_roots]
         private = layout.disk(identity.name) if layout and options.private_disk else None
         disk = Disk(identity.name, roots, private, self.gate.before_write)

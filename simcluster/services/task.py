@@ -23,7 +23,7 @@ def start_task(
             f"{runtime.identity.name} would listen on {address}. Calls are not authenticated, "
             "so only loopback addresses such as 127.0.0.1 are allowed"
         )
-    listening = Address(address.host, server_def.port or address.port)
+    listening = Address(address.numeric.host, server_def.port or address.port)
     # Until the loop runs again nothing is served, so no caller sees one listener without the other.
     GrpcServer(listening, runtime, server_def.default_session_config.rpc_options)
     if options.same_host:
