@@ -10,6 +10,7 @@ import asyncio
 import concurrent.futures
 import contextlib
 import faulthandler
+import functools
 import io
 import json
 import os
@@ -114,9 +115,10 @@ class _Agent:
                 case ("run", pipe) if self._main_is_free.acquire(blocking=False):
                     self._calls.put(pipe)
                 case ("run", pipe):
-                    _start_thread("cluster.run", lambda pipe=pipe: self._call(pipe))  # type: ignore[misc]
+                    _start_thread("cluster.run", functools.partial(self._call, pipe))
                 case ("ask", number, question):
-                    self._owner.send("answer", number, self._answer(question))
+                    # An answer may wait for the runtime, and the runtime for "acted" from here.
+                    _start_thread("control", functools.partial(self._reply, number, question))
         os._exit(1)
 
     def _call(self, pipe: Pipe) -> None:
@@ -142,6 +144,9 @@ class _Agent:
         main = threading.main_thread().ident
         if main and callable(signal.getsignal(signal.SIGTERM)):
             signal.pthread_kill(main, signal.SIGTERM)
+
+    def _reply(self, number: int, question: str) -> None:
+        self._owner.send("answer", number, self._answer(question))
 
     def _answer(self, question: str) -> Any:
         match question:

@@ -85,7 +85,7 @@ def test_served_tasks_make_a_cluster():
             assert (server.communicate(timeout=DEADLINE), server.returncode) == (("", ""), 0)
 
 
-@pytest.mark.parametrize("host", ["127.0.0.1"])
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 def test_serve_says_when_the_port_is_in_use(host):
     with socket.create_server(("127.0.0.1", 0)) as rival:
         address = f"{host}:{rival.getsockname()[1]}"
