@@ -1,13 +1,14 @@
-"""The convolution ops: their attributes and checks. `patches` does the arithmetic."""
+"""The convolution ops: their attributes and checks. `patches` and `depthwise` do the sums."""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Sequence
+from types import ModuleType
 
 from simcluster.errors import InvalidArgumentError, UnimplementedError
-from simcluster.kernels import patches
+from simcluster.kernels import depthwise, patches
 from simcluster.kernels.arguments import check_shape, vector
 from simcluster.kernels.registry import Array, Kernel, Namespace, op, op_factory
 from simcluster.kernels.widening import widen
@@ -27,13 +28,14 @@ class _Convolution:
     def __init__(
         self,
         xp: Namespace,
-        depthwise: bool,
+        is_depthwise: bool,
         strides: _Dims,
         dilations: _Dims,
         padding: tuple[str, _Dims],
         channels: int,
     ) -> None:
-        self.xp, self.depthwise, self.channels = xp, depthwise, channels
+        self.xp, self.is_depthwise, self.channels = xp, is_depthwise, channels
+        self.method: ModuleType = depthwise if is_depthwise else patches
         self.strides, self.dilations, self.padding = strides, dilations, padding
 
     def forward(self, images: Array, filters: Array) -> Array:
@@ -41,7 +43,7 @@ class _Convolution:
         if not images.size or 0 in shape:
             return self.xp.zeros(shape, images.dtype)
         weights = widen(filters).reshape(grouped)
-        result = patches.convolve(self.xp, window, self._channels_last(images), weights)
+        result = self.method.convolve(self.xp, window, self._channels_last(images), weights)
         return self._in_format(result).astype(images.dtype, copy=False)
 
     def backprop_input(self, sizes: Array, filters: Array, grad: Array) -> Array:
@@ -54,7 +56,7 @@ class _Convolution:
         if not grad.size or 0 in shape:
             return self.xp.zeros(shape, grad.dtype)
         weights, channels = widen(filters).reshape(grouped), shape[self.channels]
-        result = patches.images_gradient(
+        result = self.method.images_gradient(
             self.xp, window, weights, self._channels_last(grad), channels
         )
         return self._in_format(result).astype(grad.dtype, copy=False)
@@ -65,7 +67,7 @@ class _Convolution:
         check_shape(grad, "out_backprop", result_shape)
         if not images.size or not grad.size:
             return self.xp.zeros(shape, images.dtype)
-        result = patches.filters_gradient(
+        result = self.method.filters_gradient(
             self.xp, window, self._channels_last(images), self._channels_last(grad), grouped
         )
         return result.reshape(shape).astype(images.dtype, copy=False)
@@ -80,7 +82,7 @@ class _Convolution:
         channels = images[self.channels]
         *sizes, depth, outputs = filters
         fits = depth == channels
-        if self.depthwise:
+        if self.is_depthwise:
             depth, outputs = 1, depth * outputs
         elif 0 < depth < channels:
             fits = channels % depth == 0 and outputs % (channels // depth) == 0

@@ -51,7 +51,7 @@ def images_gradient(
     regions = taps(window)
     weights = filters.reshape(len(regions), depth, groups, -1).transpose(0, 2, 3, 1).copy()
     result = xp.zeros(shape, grad.dtype)
-    for part in _parts(xp, len(grad), grad[0].nbytes + 2 * result[0].nbytes):
+    for part in batch_parts(xp, len(grad), grad[0].nbytes + 2 * result[0].nbytes):
         rows = _by_group(grad[part], groups)
         share = xp.empty((*grad[part].shape[:-1], shape[-1]), grad.dtype)
         share_rows = _by_group(share, groups)
@@ -73,7 +73,7 @@ def patch_matrices(
     depth = channels // groups
     counts, sizes = output_shape(window), [slide.size for slide in window]
     width = math.prod(sizes) * depth
-    parts = _parts(xp, batch, math.prod(counts) * width * groups * images.itemsize)
+    parts = batch_parts(xp, batch, math.prod(counts) * width * groups * images.itemsize)
     step = parts[0].stop
 
     # With few channels a row of a window is a short run to copy. A row of an image is longer.
@@ -120,7 +120,7 @@ def _mirrored(window: Window) -> Window | None:
     return window_over(output_shape(window), sizes, strides, dilations, "EXPLICIT", tuple(paddings))
 
 
-def _parts(xp: Namespace, batch: int, bytes_per_image: int) -> list[slice]:
+def batch_parts(xp: Namespace, batch: int, bytes_per_image: int) -> list[slice]:
     """Cut a batch so that what is computed from each part stays in a CPU's cache."""
     budget = _CACHED_BYTES if xp.__name__ == "numpy" else _DEVICE_BYTES
     step = max(budget // bytes_per_image, 1)
