@@ -56,7 +56,8 @@ def run_kernel(op, inputs, attrs=None, context=None, scalars=False):
         raise status_of(error) from error
     outputs = list(result) if definition.returns_sequence else [result][: len(definition.outputs)]
     for output, dtype in zip(outputs, definition.output_dtypes(attrs), strict=True):
-        if not isinstance(output, Variable) and dtype not in (DType.resource, DType.variant):
+        is_reference = hasattr(output, "read")
+        if not is_reference and dtype not in (DType.resource, DType.variant):
             assert isinstance(output, np.ndarray | np.generic)
             assert output.dtype == dtype.numpy, "the result does not fit the signature"
     return outputs

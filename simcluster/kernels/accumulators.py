@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from simcluster.errors import CancelledError, InvalidArgumentError
 from simcluster.kernels.arguments import scalar, vector
 from simcluster.kernels.context import KernelContext
-from simcluster.kernels.registry import Array, Namespace, op
+from simcluster.kernels.registry import Array, Kernel, Namespace, op
 from simcluster.kernels.sharing import open_resource
 from simcluster.kernels.waiting import Line
 from simcluster.wire.dtypes import DType, Shape
@@ -107,7 +108,7 @@ def _open_accumulator(
     return open_resource(context, node, container, shared_name, layout, create)
 
 
-def _both_forms(name: str, signature: str) -> Any:
+def _both_forms(name: str, signature: str) -> Callable[[Kernel], Kernel]:
     """Define an op for a reference handle, and its Resource twin. HANDLE stands for the type."""
     by_reference = op(name, signature.replace("HANDLE", "handle: &string"), stateful=True)
     by_resource = op(

@@ -7,6 +7,7 @@ from typing import Any
 
 from simcluster.errors import InvalidArgumentError
 from simcluster.kernels.registry import Array
+from simcluster.wire.dtypes import Shape
 
 
 def scalar(tensor: Array, name: str) -> Any:
@@ -30,6 +31,13 @@ def axis_index(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise InvalidArgumentError(f"axis {axis} is not in the range [{-rank}, {rank})")
     return axis % rank
+
+
+def known_dims(shape: Shape, name: str) -> tuple[int, ...]:
+    dims = tuple(size for size in shape.dims or () if size is not None)
+    if dims != shape.dims:
+        raise InvalidArgumentError(f"{name} {shape} is not fully known")
+    return dims
 
 
 def check_shape(tensor: Array, name: str, shape: Sequence[int]) -> None:

@@ -40,7 +40,7 @@ def add(*, T: DType) -> Kernel:
     return operator.add
 
 
-@op("AddN", "inputs: N*T -> sum: T")
+@op("AddN AccumulateNV2", "inputs: N*T -> sum: T")
 def add_n(first: Array, *others: Array) -> Array:
     if not others:
         return first

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from simcluster.errors import InvalidArgumentError
-from simcluster.kernels.arguments import axis_index, scalar
+from simcluster.kernels.arguments import axis_index, scalar, vector
 from simcluster.kernels.registry import Array, Namespace, op
 from simcluster.kernels.rows import as_rows, checked_nd_rows, checked_rows, require_strict_indices
 
@@ -61,3 +61,11 @@ def _checked_batch_dims(params: Array, indices: Array, axis: int, batch_dims: in
             f"and indices {list(indices.shape)}"
         )
     return count
+
+
+@op("UnravelIndex", "indices: Tidx=int32, dims: Tidx -> output: Tidx")
+def unravel_index(indices: Array, dims: Array, *, xp: Namespace) -> Array:
+    sizes = vector(dims, "dims")
+    if indices.ndim > 1 or not indices.size or min(sizes, default=1) < 1:
+        raise InvalidArgumentError(f"cannot unravel {list(indices.shape)} indices in {sizes}")
+    return xp.array(xp.unravel_index(indices, sizes), indices.dtype)

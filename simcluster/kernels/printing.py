@@ -1,15 +1,19 @@
-"""The two ops behind `tf.print`."""
+"""Ops for watching a program: `tf.print`, `tf.compat.v1.Print` and the clock."""
 
 from __future__ import annotations
 
+import itertools
+import math
 import re
 import sys
+import time
 from typing import Any
 
 import numpy as np
 
 from simcluster.errors import InvalidArgumentError
 from simcluster.kernels.arguments import scalar
+from simcluster.kernels.context import KernelContext
 from simcluster.kernels.registry import Array, op
 from simcluster.kernels.strings import to_bytes, to_text
 
@@ -28,6 +32,27 @@ def print_(x: Array, *, output_stream: str = "stderr", end: str = "\n") -> None:
         print(line.decode(errors="backslashreplace"), end="", file=stream, flush=True)
     else:
         raise InvalidArgumentError(f"Unknown output stream: {output_stream}")
+
+
+@op("Print", "input: T, data: *U -> output: T", stateful=True)
+def print_and_pass(
+    x: Array,
+    *data: Array,
+    context: KernelContext,
+    node: str,
+    message: str = "",
+    first_n: int = -1,
+    summarize: int = 3,
+) -> Array:
+    if first_n < 0 or next(context.node_state(node, itertools.count)) < first_n:
+        line = message + "".join(f"[{_show_start(tensor, summarize)}]" for tensor in data)
+        print_(np.array(to_bytes(line), object))
+    return x
+
+
+@op("Timestamp", "-> ts: float64", stateful=True)
+def timestamp() -> Array:
+    return np.float64(time.time())
 
 
 @op("StringFormat", "inputs: *T -> output: string")
@@ -56,6 +81,22 @@ def _show(x: Array, edge: int, depth: int = 1) -> str:
     if elide:
         entries.insert(edge, "..." if edge else gap + "...")
     return f"[{gap.join(entries)}]"
+
+
+def _show_start(x: Array, limit: int) -> str:
+    """The first `limit` elements, or all if it is negative. Inner axes are in brackets."""
+    limit = x.size if limit < 0 else min(limit, x.size)
+
+    def show(part: Array, room: int) -> str:
+        if part.ndim > 1:
+            step = math.prod(part.shape[1:])
+            starts = range(0, min(room, part.size), step or 1)
+            return "".join(f"[{show(part[at // step], room - at)}]" for at in starts)
+        words = [_show(part[at, ...], 0) for at in range(min(room, len(part)))]
+        unquoted = [word[1:-1] for word in words] if x.dtype == object else words
+        return " ".join(unquoted) + "..." * (x.ndim > 1 and room < len(part))
+
+    return show(x if x.ndim else np.reshape(x, 1), limit) + "..." * (limit < x.size)
 
 
 def _show_element(value: Any, dtype: Any) -> str:

@@ -142,6 +142,8 @@ class Queue:
             missing = count - len(taken)
             if self.closed and self.size < missing:
                 give_back()
+                if or_fewer and isinstance(self._order, ByPriority):
+                    self._order.items.clear()  # TensorFlow's drops a short last batch, and fails.
                 if not (or_fewer and self.size):
                     raise OutOfRangeError(
                         f"{self._title} is closed and has insufficient elements "

@@ -13,12 +13,12 @@ from simcluster.kernels.registry import Array, Namespace, op
 from simcluster.kernels.rows import checked_nd_rows, checked_rows, fold_rows
 from simcluster.kernels.widening import widen
 
-_SPARSE = "indices: int64, values: T, shape: int64"
+SPARSE = "indices: int64, values: T, shape: int64"
 _ENTRIES_OUT = "output_indices: int64, output_values: T"
 _SPARSE_OUT = f"{_ENTRIES_OUT}, output_shape: int64"
 
 
-def _dense_shape(indices: Array, values: Array | None, shape: Array) -> tuple[int, ...]:
+def dense_shape(indices: Array, values: Array | None, shape: Array) -> tuple[int, ...]:
     """The shape, once the three parts are seen to fit one another."""
     if shape.ndim != 1 or indices.shape[1:] != shape.shape or (shape < 0).any():
         raise InvalidArgumentError(
@@ -45,7 +45,7 @@ def sparse_to_dense(
     validate_indices: bool = True,
 ) -> Array:
     indices = indices.reshape(-1, 1) if indices.ndim < 2 else indices
-    dense = _filled(xp, _dense_shape(indices, values if values.ndim else None, shape), default)
+    dense = _filled(xp, dense_shape(indices, values if values.ndim else None, shape), default)
     positions = checked_nd_rows(xp, indices, dense.shape)
     if validate_indices and (positions[1:] <= positions[:-1]).any():
         raise InvalidArgumentError("indices are out of order or repeated")
@@ -60,7 +60,7 @@ def sparse_to_dense(
 def sparse_reshape(
     indices: Array, shape: Array, new_shape: Array, *, xp: Namespace
 ) -> tuple[Array, Array]:
-    old = _dense_shape(indices, None, shape)
+    old = dense_shape(indices, None, shape)
     new = _resolved_shape(new_shape, math.prod(old))
     if new == old:
         return indices, shape
@@ -85,11 +85,11 @@ def _resolved_shape(shape: Array, size: int) -> tuple[int, ...]:
     return tuple(dims)
 
 
-@op("SparseReorder", f"{_SPARSE} -> {_ENTRIES_OUT}")
+@op("SparseReorder", f"{SPARSE} -> {_ENTRIES_OUT}")
 def sparse_reorder(
     indices: Array, values: Array, shape: Array, *, xp: Namespace
 ) -> tuple[Array, Array]:
-    if not _dense_shape(indices, values, shape):
+    if not dense_shape(indices, values, shape):
         return indices, values
     order = xp.lexsort(indices.T[::-1])
     return indices[order], values[order]
@@ -97,12 +97,12 @@ def sparse_reorder(
 
 @op(
     "SparseFillEmptyRows",
-    f"{_SPARSE}, default: T -> {_ENTRIES_OUT}, empty_row_indicator: bool, reverse_index_map: int64",
+    f"{SPARSE}, default: T -> {_ENTRIES_OUT}, empty_row_indicator: bool, reverse_index_map: int64",
 )
 def sparse_fill_empty_rows(
     indices: Array, values: Array, shape: Array, default: Array, *, xp: Namespace
 ) -> tuple[Array, Array, Array, Array]:
-    height = _dense_shape(indices, values, shape)[0]
+    height = dense_shape(indices, values, shape)[0]
     is_empty = xp.bincount(checked_rows(xp, indices[:, 0], height), minlength=height) == 0
     empty_rows = is_empty.nonzero()[0]
     added = xp.zeros((len(empty_rows), len(shape)), np.int64)
@@ -126,11 +126,11 @@ def sparse_fill_empty_rows_grad(
     return grad[index_map], grad[was_added].sum(dtype=grad.dtype)
 
 
-@op("SparseSlice", f"{_SPARSE}, start: int64, size: int64 -> {_SPARSE_OUT}")
+@op("SparseSlice", f"{SPARSE}, start: int64, size: int64 -> {_SPARSE_OUT}")
 def sparse_slice(
     indices: Array, values: Array, shape: Array, start: Array, size: Array, *, xp: Namespace
 ) -> tuple[Array, Array, Array]:
-    _dense_shape(indices, values, shape)
+    dense_shape(indices, values, shape)
     if not start.shape == size.shape == shape.shape or (size < 0).any():
         raise InvalidArgumentError(f"start {start} and size {size} do not fit the shape {shape}")
     moved = indices - start
@@ -143,7 +143,7 @@ def sparse_concat(
     *parts: Array, xp: Namespace, N: int, concat_dim: int
 ) -> tuple[Array, Array, Array]:
     indices, values = parts[:N], parts[N : 2 * N]
-    shapes = [list(shape) for shape in map(_dense_shape, indices, values, parts[2 * N :])]
+    shapes = [list(shape) for shape in map(dense_shape, indices, values, parts[2 * N :])]
     sizes = [shape[concat_dim] for shape in shapes]
     for shape in shapes:
         shape[concat_dim] = sum(sizes)
@@ -160,7 +160,7 @@ def sparse_concat(
 def sparse_dense_add(
     indices: Array, values: Array, shape: Array, b: Array, *, xp: Namespace
 ) -> Array:
-    if _dense_shape(indices, values, shape) != b.shape or not b.ndim:
+    if dense_shape(indices, values, shape) != b.shape or not b.ndim:
         raise InvalidArgumentError(f"cannot add shapes {shape.tolist()} and {list(b.shape)}")
     total = b.copy()
     positions = checked_nd_rows(xp, indices, b.shape)
@@ -182,7 +182,7 @@ def sparse_dense_matmul(
     adjoint_a: bool = False,
     adjoint_b: bool = False,
 ) -> Array:
-    dims = _dense_shape(indices, values, shape)
+    dims = dense_shape(indices, values, shape)
     if adjoint_a:
         indices, values, dims = indices[:, ::-1], values.conj(), dims[::-1]
     if adjoint_b:

@@ -12,14 +12,16 @@ class Stack:
     """The value of a stack's handle. It lasts as long as the step that made it."""
 
     def __init__(self, name: str, dtype: DType, max_size: int) -> None:
-        self.name, self.dtype, self.max_size = name, dtype, max_size
+        self.name, self.element_dtype, self.max_size = name, dtype, max_size
         self._items: list[Array] | None = []
 
     def items(self, dtype: DType) -> list[Array]:
         if self._items is None:
             raise InvalidArgumentError(f"Stack[{self.name}] has already been closed.")
-        if dtype is not self.dtype:
-            raise InvalidArgumentError(f"the stack holds {self.dtype.name}, not {dtype.name}")
+        if dtype is not self.element_dtype:
+            raise InvalidArgumentError(
+                f"the stack holds {self.element_dtype.name}, not {dtype.name}"
+            )
         return self._items
 
     def destroy(self) -> None:

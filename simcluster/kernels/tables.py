@@ -13,6 +13,7 @@ from simcluster.errors import (
     InvalidArgumentError,
     UnimplementedError,
 )
+from simcluster.kernels.arguments import known_dims
 from simcluster.kernels.context import KernelContext
 from simcluster.kernels.registry import Array, Namespace, op
 from simcluster.kernels.sharing import open_resource
@@ -87,10 +88,7 @@ def _open_table(
     shared_name: str = "",
     use_node_name_sharing: bool = False,
 ) -> Table:
-    dims = tuple(size for size in value_shape.dims or () if size is not None)
-    if dims != value_shape.dims:
-        raise InvalidArgumentError(f"value_shape {value_shape} is not fully known")
-    layout = Layout(key_dtype, value_dtype, dims, is_mutable)
+    layout = Layout(key_dtype, value_dtype, known_dims(value_shape, "value_shape"), is_mutable)
     name = shared_name or (node if use_node_name_sharing else "")
     return open_resource(context, node, container, name, layout, lambda: Table(layout))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from simcluster.errors import InvalidArgumentError, UnimplementedError
-from simcluster.kernels.arguments import scalar, vector
+from simcluster.kernels.arguments import known_dims, scalar, vector
 from simcluster.kernels.filling import zeros
 from simcluster.kernels.registry import Array, Namespace, op
 from simcluster.kernels.variants import merge_shapes, shape_of
@@ -30,7 +30,7 @@ class _Cell:
 class TensorArray:
     """The value of a TensorArray's handle. It lasts as long as the step that made it."""
 
-    dtype: DType
+    element_dtype: DType
     length: int
     element_shape: Shape
     grows: bool
@@ -50,8 +50,10 @@ class TensorArray:
     def check(self, dtype: DType | None = None) -> None:
         if self.closed:
             raise InvalidArgumentError("TensorArray has already been closed.")
-        if dtype not in (None, self.dtype):
-            raise InvalidArgumentError(f"the TensorArray holds {self.dtype.name}, not {dtype.name}")
+        if dtype not in (None, self.element_dtype):
+            raise InvalidArgumentError(
+                f"the TensorArray holds {self.element_dtype.name}, not {dtype.name}"
+            )
 
     def write(self, index: int, value: Array) -> None:
         if index < 0 or (index >= self.length and not self.grows):
@@ -75,16 +77,15 @@ class TensorArray:
         if index < 0 or (index >= self.length and not self.is_gradient):
             raise _refusal("read", index, f"its size is {self.length}")
         if index not in self.cells:
-            shape = _known_dims(self.element_shape)
-            if shape is None:
-                reason = f"it is not written, and the shape {self.element_shape} is not fully known"
-                raise _refusal("read", index, reason)
-            self.cells[index] = _Cell(shape)
+            subject = f"TensorArray index {index} is not written, and the element shape"
+            self.cells[index] = _Cell(known_dims(self.element_shape, subject))
             self.length = max(self.length, index + 1)
         cell = self.cells[index]
         if cell.was_read and self.clears:
             raise _refusal("read", index, "an earlier read cleared it (see clear_after_read)")
-        value = zeros(cell.shape, self.dtype.numpy, xp) if cell.value is None else cell.value
+        value = (
+            zeros(cell.shape, self.element_dtype.numpy, xp) if cell.value is None else cell.value
+        )
         cell.value, cell.was_read = None if self.clears else value, True
         return value
 
@@ -111,17 +112,11 @@ def _refusal(verb: str, index: int, reason: str) -> InvalidArgumentError:
     return InvalidArgumentError(f"Could not {verb} TensorArray index {index}: {reason}")
 
 
-def _known_dims(shape: Shape) -> tuple[int, ...] | None:
-    dims = tuple(size for size in shape.dims or () if size is not None)
-    return dims if dims == shape.dims else None
-
-
 def _no_rows(xp: Namespace, row_shape: Shape, dtype: DType) -> Array:
-    dims = _known_dims(row_shape)
-    if dims is None:
-        raise UnimplementedError(
-            f"the TensorArray has size zero, and the shape {row_shape} is not fully known"
-        )
+    try:
+        dims = known_dims(row_shape, "the TensorArray has size zero, and the element shape")
+    except InvalidArgumentError as error:
+        raise UnimplementedError(error.message) from None
     return zeros((0, *dims), dtype.numpy, xp)
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from simcluster.errors import InvalidArgumentError
-from simcluster.kernels.registry import Array, Namespace, op
-from simcluster.kernels.rows import group_sorted
+from simcluster.kernels.arguments import axis_index, vector
+from simcluster.kernels.registry import Array, Kernel, Namespace, op
+from simcluster.kernels.rows import as_rows, group_sorted
 from simcluster.wire.dtypes import DType
 
 _MAX_TABLE_SIZE = 1 << 20
@@ -24,10 +25,29 @@ def unique(x: Array, *, xp: Namespace, out_idx: DType) -> tuple[Array, Array]:
     return x.take(kept), ranks.take(first)
 
 
-@op("UniqueWithCounts", "x: T -> y: T, idx: out_idx=int32, count: out_idx")
-def unique_with_counts(x: Array, *, xp: Namespace, out_idx: DType) -> tuple[Array, Array, Array]:
-    y, idx = unique(x, xp=xp, out_idx=out_idx)
-    return y, idx, xp.bincount(idx).astype(idx.dtype)
+@op("UniqueV2", "x: T, axis: Taxis=int64 -> y: T, idx: out_idx=int32")
+def unique_along(x: Array, axes: Array, *, xp: Namespace, out_idx: DType) -> tuple[Array, Array]:
+    chosen = [axis_index(axis, x.ndim) for axis in vector(axes, "axis")]
+    if len(chosen) > 1:
+        raise InvalidArgumentError(f"expected one axis or none, not {chosen}")
+    if not chosen or x.ndim == 1:
+        return unique(x, xp=xp, out_idx=out_idx)
+    seen: dict[tuple[object, ...], int] = {}
+    slices = as_rows(xp.moveaxis(x, chosen[0], 0)).tolist()
+    first = xp.array([seen.setdefault(tuple(row), at) for at, row in enumerate(slices)], np.int64)
+    kept, idx = unique(first, xp=xp, out_idx=out_idx)
+    return x.take(kept, chosen[0]), idx
+
+
+def _define_with_counts(name: str, inputs: str, kernel: Kernel) -> None:
+    @op(name, f"{inputs} -> y: T, idx: out_idx=int32, count: out_idx")
+    def with_counts(*inputs: Array, xp: Namespace, out_idx: DType) -> tuple[Array, Array, Array]:
+        y, idx = kernel(*inputs, xp=xp, out_idx=out_idx)
+        return y, idx, xp.bincount(idx).astype(idx.dtype)
+
+
+_define_with_counts("UniqueWithCounts", "x: T", unique)
+_define_with_counts("UniqueWithCountsV2", "x: T, axis: Taxis=int64", unique_along)
 
 
 def _first_positions(xp: Namespace, x: Array, positions: Array) -> Array:

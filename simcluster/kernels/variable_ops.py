@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from simcluster.errors import InvalidArgumentError, NotFoundError, OutOfRangeError
+from simcluster.kernels.arguments import known_dims
 from simcluster.kernels.context import KernelContext
+from simcluster.kernels.filling import zeros
 from simcluster.kernels.gather import gather_nd, take
 from simcluster.kernels.registry import Array, Kernel, Namespace, op, op_factory
 from simcluster.kernels.variable import Variable
@@ -60,6 +62,19 @@ def reference_variable(
     variable = context.variable(container, shared_name or node)
     variable.declared_shape = shape
     return variable
+
+
+@op("TemporaryVariable", "-> ref: &dtype", stateful=True)
+def temporary_variable(*, xp: Namespace, node: str, shape: Shape, dtype: DType) -> Variable:
+    variable = Variable(node)
+    variable.assign(zeros(known_dims(shape, "shape"), dtype.numpy, xp))
+    return variable
+
+
+@op("DestroyTemporaryVariable", "ref: &T -> value: T", stateful=True)
+def destroy_temporary_variable(variable: Variable) -> Array:
+    """It goes with the step that made it, so only the read is left."""
+    return variable.read()
 
 
 @op("VarIsInitializedOp", "resource: resource -> is_initialized: bool", stateful=True)

@@ -130,6 +130,8 @@ def cast(draw, op):
     is_partial = source.kind not in "biu" and target.kind in "iu"
     low = 0 if is_partial and target.kind == "u" else -100
     x = operand(draw, source, special=not is_partial, low=low, high=100)
+    if "c" not in (source.kind, target.kind) and one_of(draw, False, True):
+        return Call([x], {"DstT": DType.of(target), "Truncate": True}, slack=0)
     return Call([x], {"DstT": DType.of(target)})
 
 

@@ -123,3 +123,17 @@ def sparse_segment_grad(draw, op):
     size, shape = draw(st.integers(1, 5)), (draw(st.integers(1, 12)),)
     ids = np.sort(indices_into(draw, len(grad), shape))
     return Call([grad, indices_into(draw, size, shape), ids, np.array(size, "int32")], slack=2)
+
+
+@case("UniqueV2 UniqueWithCountsV2")
+def unique_along_an_axis(draw, op):
+    dtype = draw(st.sampled_from(["int32", "float32", object]))
+    x = draw(arrays(dtype, draw(shapes(1, 3, min_size=1)), 0, 1))
+    axes = draw(st.lists(st.integers(-x.ndim, x.ndim - 1), min_size=not draw(rarely), max_size=1))
+    return Call([np.round(x) if dtype == "float32" else x, np.array(axes, "int64")])
+
+
+@case("UnravelIndex")
+def unravel_index(draw, op):
+    dims = np.array(draw(shapes(1, 3)), draw(st.sampled_from(["int32", "int64"])))
+    return Call([draw(arrays(dims.dtype, draw(shapes(0, 1)), 0, int(dims.prod()))), dims])

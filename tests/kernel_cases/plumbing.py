@@ -32,3 +32,9 @@ def ensure_shape(draw, op):
 @case("Placeholder")
 def placeholder(draw, op):
     return Call([], {"dtype": DType.float32, "shape": Shape(draw(shapes()))})
+
+
+@case("ToBool")
+def to_bool(draw, op):
+    dtype = draw(st.sampled_from(["bool", "int32", "float32", object]))
+    return Call([draw(arrays(dtype, draw(shapes(0, 1, max_size=1)), -1, 1))])

@@ -89,3 +89,59 @@ def sparse_dense_matmul(draw, op):
     sparse = _sparse(draw, dtypes, a_shape[::-1] if adjoint_a else a_shape, stray=True)
     b = draw(arrays(sparse[1].dtype, b_shape[::-1] if adjoint_b else b_shape, -1, 1))
     return Call([*sparse, b], {"adjoint_a": adjoint_a, "adjoint_b": adjoint_b}, slack=4)
+
+
+@case("SparseReduceSum SparseReduceMax")
+def sparse_reduce(draw, op):
+    shape = draw(shapes(1, 3, min_size=1))
+    sparse = _sparse(draw, ["float32", "float64", "int32"], shape)
+    axes = st.lists(st.integers(-len(shape), len(shape) - 1 + draw(rarely)), max_size=2)
+    return Call([*sparse, np.array(draw(axes), "int32")], {"keep_dims": draw(st.booleans())})
+
+
+@case("SparseSoftmax")
+def sparse_softmax(draw, op):
+    return Call(_sparse(draw, ["float32", "float64"], draw(shapes(1, 3, min_size=1))))
+
+
+@case("SparseAdd")
+def sparse_add(draw, op):
+    shape, dtype = draw(shapes(1, 2, min_size=1)), draw(st.sampled_from(["float32", "int32"]))
+    a = _sparse(draw, [dtype], shape, ordered=True)
+    b = _sparse(draw, [dtype], (5,) if draw(rarely) else shape, ordered=True)
+    return Call([*a, *b, draw(arrays(dtype, (), 0, 3))])
+
+
+@case("SparseAddGrad")
+def sparse_add_grad(draw, op):
+    shape = draw(shapes(1, 2, min_size=1))
+    a, b = (_sparse(draw, ["int32"], shape, ordered=True)[0] for _ in range(2))
+    total = np.unique(np.concatenate([a, b]), axis=0)
+    total = total[draw(arrays("int32", len(total))) > -3]
+    return Call([draw(arrays("float32", len(total))), a, b, total])
+
+
+@case("SparseDenseCwiseAdd SparseDenseCwiseMul SparseDenseCwiseDiv")
+def sparse_with_dense(draw, op):
+    shape = draw(shapes(1, 3, min_size=1))
+    sparse = _sparse(draw, ["float32", "float64", "int32"], shape)
+    narrow = [draw(st.sampled_from([size, 1])) for size in shape][draw(st.integers(0, 1)) :]
+    return Call([*sparse, draw(arrays(sparse[1].dtype, (5,) if draw(rarely) else narrow, 1, 3))])
+
+
+@case("DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation")
+def set_operation(draw, op):
+    outer, dtype = draw(shapes(1, 2, 1, 3)), draw(st.sampled_from(["int32", "uint8", object]))
+    inputs = []
+    for form in op.removesuffix("SetOperation").split("To"):
+        shape = (*((4,) if draw(rarely) else outer), draw(st.integers(1, 4)))
+        is_dense = form == "Dense"
+        inputs += [draw(arrays(dtype, shape))] if is_dense else _sparse(draw, [dtype], shape, True)
+    operation = draw(st.sampled_from(["a-b", "b-a", "intersection", "union"]))
+    return Call(inputs, {"set_operation": operation})
+
+
+@case("SetSize")
+def set_size(draw, op):
+    shape = draw(shapes(1, 3, min_size=1))
+    return Call(_sparse(draw, ["int64", object], shape, ordered=not draw(rarely)))
