@@ -4,21 +4,43 @@ import inspect
 
 import ml_dtypes
 import numpy as np
+import pytest
 import tensorflow as tf
 
+from simcluster.errors import StatusError
 from simcluster.wire.dtypes import DType, Shape
+from tests.kernel_runner import run_kernel
 
 _TOLERANCE = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 2e-5, "complex64": 5e-5}
 
 
 def run_stock(op, inputs, attrs=None):
     """Run the op eagerly, and return the flat list of its outputs."""
+    return [_from_stock(value) for value in call_stock(op, inputs, attrs)]
+
+
+def call_stock(op, inputs, attrs=None):
+    """The op's output tensors, eager or in the default graph."""
     names = list(inspect.signature(getattr(tf.raw_ops, op)).parameters)[: len(inputs)]
     given = dict(zip(names, inputs, strict=True)) | (attrs or {})
     if op == "Squeeze":
         given["axis"] = given.pop("squeeze_dims")
     result = getattr(tf.raw_ops, op)(**{name: _to_stock(value) for name, value in given.items()})
-    return [] if result is None else [_from_stock(value) for value in tf.nest.flatten(result)]
+    return [value for value in tf.nest.flatten(result) if tf.is_tensor(value)]
+
+
+def assert_same_call(op, our_inputs, stock_inputs, attrs=None):
+    """Both sides give the same outputs, which are returned, or the same class of error."""
+    try:
+        expected = run_stock(op, stock_inputs, attrs)
+    except tf.errors.OpError as stock_error:
+        with pytest.raises(StatusError) as raised:
+            run_kernel(op, our_inputs, attrs)
+        assert raised.value.code == stock_error.error_code  # noqa: PT017
+        return None
+    for ours, stock in zip(run_kernel(op, our_inputs, attrs), expected, strict=True):
+        assert_same(ours, stock)
+    return expected
 
 
 def assert_same(ours, stock, slack=1.0):

@@ -113,13 +113,17 @@ def test_pooling_with_channels_first(op, data):
     assert_same(found, channels_first(expected))
 
 
-@pytest.mark.parametrize("version", ["", "V2", "V3"])
-@pytest.mark.parametrize("name", ["FusedBatchNorm", "FusedBatchNormGrad"])
+@pytest.mark.parametrize(
+    "op",
+    [
+        *("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"),
+        *("FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3"),
+    ],
+)
 @given(data=st.data())
-def test_batch_norm_matches_stock(name, version, data):
-    op = name + version
+def test_batch_norm_matches_stock(op, data):
     call = data.draw(batch_norm_calls(op))
-    defined = 5 if name == "FusedBatchNorm" and call.attrs["is_training"] else 3
+    defined = 5 if "Grad" not in op and call.attrs["is_training"] else 3
     found, expected = (run(op, call.inputs, call.attrs) for run in (run_kernel, run_stock))
     for ours, stock in zip(found[:defined], expected[:defined], strict=True):
         assert_same(ours, stock, call.slack)

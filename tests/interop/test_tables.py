@@ -16,8 +16,10 @@ from tests.kernel_cases.table import arrays, shapes
 from tests.kernel_runner import BareContext, run_kernel
 
 _NAMES = (f"table_{number}" for number in itertools.count())
-_VERBS = ["Import", "Find", "Find", "Insert", "Remove", "Size", "Export"]
-_OPS = ["InitializeTableV2", *(f"LookupTable{verb}V2" for verb in _VERBS)]
+_OPS = [
+    *("InitializeTableV2", "LookupTableImportV2", "LookupTableFindV2", "LookupTableFindV2"),
+    *("LookupTableInsertV2", "LookupTableRemoveV2", "LookupTableSizeV2", "LookupTableExportV2"),
+]
 _TYPES = [(DType.string, DType.int64), (DType.int64, DType.string), (DType.int64, DType.float32)]
 
 
