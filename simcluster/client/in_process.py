@@ -32,8 +32,8 @@ class InProcessChannel:
 
     def call(self, method: str, request: Any, tensors: Tensors, timeout: float | None) -> Message:
         # As across a socket, neither side sees the other change an array later.
-        work = self._runtime.serve(method, CLIENT, request, [tensor.copy() for tensor in tensors])
-        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        feeds = [tensor.copy() for tensor in tensors]
+        future = asyncio.run_coroutine_threadsafe(self._answer(method, request, feeds), self._loop)
         try:
             response, results = future.result()
         except concurrent.futures.CancelledError:
@@ -46,6 +46,11 @@ class InProcessChannel:
         self._loop.call_soon_threadsafe(self._closed.set)
         if threading.current_thread() is not self._thread:
             self._thread.join()
+
+    async def _answer(self, method: str, request: Any, tensors: Tensors) -> Message:
+        # This runs in a copy of the caller's context, where numpy may be set to warn.
+        with np.errstate(all="ignore"):
+            return await self._runtime.serve(method, CLIENT, request, tensors)
 
     async def _serve(self, server_def: ServerDef, started: concurrent.futures.Future[Any]) -> None:
         self._loop, self._closed = asyncio.get_running_loop(), asyncio.Event()

@@ -162,15 +162,15 @@ class Step:
         sent = sum(slot.done() for slot in self._outbox.values())
         return len(self._inbox) + len(self._fetched) + sent
 
-    def waits(self) -> Iterator[str]:
-        if self._execution is None:
-            return
-        for unit in self._execution.receiving.values():
+    def awaited_tensors(self) -> Iterator[str]:
+        for unit in self._execution.receiving.values() if self._execution else ():
             edge: Edge = unit.subject
             source = f"from {edge.peer.name}" if edge.peer else "to be fed"
             tensor = f"tensor {edge.key.tensor!r}" if edge.peer else "a tensor"
             yield f"op {edge.consumer!r} waits for {tensor} {source}"
-        for node, resource in self._execution.blocked_nodes():
+
+    def blocked_ops(self) -> Iterator[str]:
+        for node, resource in self._execution.blocked_nodes() if self._execution else ():
             state = f": {resource.describe()}" if hasattr(resource, "describe") else ""
             yield f"op {node.name!r} ({node.op}) is blocked{state}"
 

@@ -92,7 +92,11 @@ class TaskRuntime:
             for task in sorted(session.members.silent)
         ]
         for step in self._steps.live.values():
-            waits += step.waits() if step_id in (0, step.id) else ()
+            if step_id in (0, step.id):
+                waits += (*step.awaited_tensors(), *step.blocked_ops())
+            else:
+                # Steps wait for one another through queues and accumulators.
+                waits += (f"in another step, {text}" for text in step.blocked_ops())
         waits += self._collectives.waits()
         stuck = self.gate.stuck.values()
         waits += [text for step, text in stuck if not step_id or step in (0, step_id)]

@@ -150,3 +150,12 @@ def test_monitored_sessions_and_the_stock_hook(cluster):
             thread.join(20)
             assert not thread.is_alive()
     v1.Session.reset(cluster.target)
+
+
+def test_a_worker_that_waits_for_a_token_hears_why_none_comes(cluster):
+    with replicas(cluster, 3) as (team, pool):
+        chief = team[0]
+        chief.run(chief.applies, 3)
+        pool.submit(chief.run, chief.aggregate)
+        with pytest.raises(tf.errors.DeadlineExceededError, match="2 of 3 gradients have arrived"):
+            team[1].run(team[1].train, 3, timeout_in_ms=2000)
