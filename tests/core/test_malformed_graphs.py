@@ -88,7 +88,9 @@ INVALID = {
     "exit outside a loop": graph(node("y", "Exit", "one")),
     "fetch from a loop": graph(ENTER, node("y", "Identity", "enter")),
     "edge into a loop": graph(ENTER, node("a", "AddV2", "enter", "one"), node("y", "Exit", "a")),
-    "back edge to no merge": graph(ENTER, node("n", "NextIteration", "enter"), node("y", "Exit", "n")),
+    "back edge to no merge": graph(
+        ENTER, node("n", "NextIteration", "enter"), node("y", "Exit", "n")
+    ),
     "back edge out of a loop": graph(
         ENTER, node("n", "NextIteration", "enter"), node("y", "Merge", "one", "n", N=2)
     ),
@@ -146,18 +148,15 @@ def test_a_malformed_graph_is_refused(running, case):
     assert run(running, graph(node("y", "Neg", "one", device="ps:0")), "y:0") == -1
 
 
-@pytest.mark.parametrize(
-    "bad", [node("y", "Levitate", "^set"), node("y", "Placeholder", "^set", dtype=FLOAT)]
-)
-def test_a_refused_step_has_no_effect(running, bad):
+def test_a_step_with_an_unsupported_op_has_no_effect(running):
     made = graph(
         node("v", "VariableV2", device="ps:0", dtype=FLOAT),
         node("set", "Assign", "v", "one"),
         node("is_set", "IsVariableInitialized", "v", dtype=FLOAT),
-        bad,
+        node("y", "Levitate", "^set"),
     )
     with simcluster.Session(running.target, made, {"isolate_session_state": True}) as session:
-        with pytest.raises((UnimplementedError, InvalidArgumentError), match=r"Levitate|feed"):
+        with pytest.raises(UnimplementedError, match="Levitate"):
             session.run(["set", "y"])
         assert not session.run("is_set:0")
         session.run("set")

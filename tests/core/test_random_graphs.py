@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import simcluster
-from simcluster.wire.dtypes import DType
+from simcluster.wire.dtypes import DType, Shape
 from tests.core.graph_defs import FLOAT, call, const, graph_def, node
 
 INT = DType.int64
@@ -35,7 +35,7 @@ class RandomGraph:
     def __init__(self, seed, tasks):
         self.random, self.placer, self.tasks = random.Random(seed), random.Random(seed), tasks
         self.nodes, self.count = [], np.int64(0)
-        counter = self.add("VarHandleOp", dtype=INT)
+        counter = self.add("VarHandleOp", dtype=INT, shape=Shape(()))
         zero = self.add("Const", dtype=INT, value=np.int64(0))
         self.start = self.add("AssignVariableOp", counter, zero, dtype=INT)
         self.read = self.add("ReadVariableOp", counter, dtype=INT) + ":0"
@@ -120,7 +120,9 @@ class RandomGraph:
         with simcluster.Session(target, graph_def(self.nodes), ISOLATED) as session:
             session.run(self.start)
             names = [f"{value.name}:0" for value in self.inputs]
-            steps = [session.run(fetches, dict(zip(names, x, strict=True)), timeout=30) for x in feeds]
+            steps = [
+                session.run(fetches, dict(zip(names, x, strict=True)), timeout=30) for x in feeds
+            ]
             return steps, session.run(self.read)
 
     def evaluate(self, feeds):
@@ -166,6 +168,8 @@ def test_a_chain_of_ten_thousand(devices):
 
 def test_the_result_of_a_call_can_be_fed():
     nodes = [node("x", "Placeholder", dtype=FLOAT), call("c", "f", "x"), node("y", "Neg", "c")]
-    with simcluster.Session("local", graph_def(nodes, f=("s:y:0", node("s", "Square", "x")))) as session:
+    with simcluster.Session(
+        "local", graph_def(nodes, f=("s:y:0", node("s", "Square", "x")))
+    ) as session:
         assert session.run("y:0", {"x:0": 3}) == -9
         assert session.run("y:0", {"c:0": np.float32(3)}) == -3

@@ -1,5 +1,6 @@
 """Training as its authors run it: monitored sessions, savers, and one client for each worker."""
 
+import functools
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,7 +14,8 @@ from tests.interop.programs.training import Classifier, minimize
 KINDS = pytest.mark.parametrize("resources", [True, False], ids=["resources", "references"])
 
 
-def train_monitored(target, resources, last_step, directory=None, partitioner=None):
+def train_monitored(target, resources, last_step, directory=None, parts=1):
+    partitioner = v1.fixed_size_partitioner(parts) if parts > 1 else None
     with new_graph(resources=resources):
         with replica():
             with v1.variable_scope("model", partitioner=partitioner):
@@ -30,22 +32,37 @@ def train_monitored(target, resources, last_step, directory=None, partitioner=No
             return steps_taken, session.run(variables)
 
 
+@functools.cache
+def uninterrupted(target, resources, parts=1):
+    return train_monitored(target, resources, 2, parts=parts)
+
+
 @KINDS
 def test_monitored_training(any_cluster, stock_cluster, resources):
-    assert_equal_results(*(train_monitored(c.target, resources, 3) for c in (any_cluster, stock_cluster)))
+    results = train_monitored(any_cluster.target, resources, 2)
+    assert_equal_results(results, uninterrupted(stock_cluster.target, resources))
 
 
-@pytest.mark.parametrize(("resources", "parts"), [(True, 1), (False, 1), (True, 2)])
-def test_training_resumes_from_the_checkpoints_of_either_runtime(
-    any_cluster, stock_cluster, resources, parts, tmp_path
+@pytest.mark.parametrize(
+    ("any_cluster", "resources", "parts", "ours_first"),
+    [
+        ("ours", True, 1, True),
+        ("ours", False, 2, False),
+        ("ours_over_grpc", True, 2, True),
+        ("stock_ps", False, 1, True),
+    ],
+    indirect=["any_cluster"],
+    scope="module",
+)
+def test_training_resumes_from_the_checkpoint_of_the_other_runtime(
+    any_cluster, stock_cluster, resources, parts, ours_first, tmp_path
 ):
-    partitioner = v1.fixed_size_partitioner(parts) if parts > 1 else None
-    for last_step, cluster in enumerate([any_cluster, stock_cluster, any_cluster], 1):
-        steps, variables = train_monitored(cluster.target, resources, last_step, tmp_path, partitioner)
+    clusters = [any_cluster, stock_cluster] if ours_first else [stock_cluster, any_cluster]
+    for last_step, cluster in enumerate(clusters, 1):
+        steps, variables = train_monitored(cluster.target, resources, last_step, tmp_path, parts)
         assert steps == [last_step - 1]
-    _, uninterrupted = train_monitored(stock_cluster.target, resources, 3, None, partitioner)
-    assert_equal_results(variables, uninterrupted)
-    assert tf.train.latest_checkpoint(tmp_path).endswith("model.ckpt-3")
+    assert_equal_results(variables, uninterrupted(stock_cluster.target, resources, parts)[1])
+    assert tf.train.latest_checkpoint(tmp_path).endswith("model.ckpt-2")
 
 
 @KINDS

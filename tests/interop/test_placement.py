@@ -2,6 +2,7 @@
 
 import pytest
 import tensorflow as tf
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
 import simcluster
 from tests.interop.programs.common import PS0, PS1, WORKER1, new_graph, v1, variable
@@ -63,7 +64,8 @@ def error_of(cluster, run, **settings):
 
 
 @pytest.mark.parametrize(
-    ("device", "soft"), [("/gpu:0", False), ("/cpu:7", False), ("/job:nobody", False), ("/job:ps/task:9", True)]
+    ("device", "soft"),
+    [("/gpu:0", False), ("/cpu:7", False), ("/job:nobody", False), ("/job:ps/task:9", True)],
 )
 def test_a_bad_device(ours, stock_cluster, device, soft):
     with new_graph():
@@ -85,8 +87,6 @@ def test_a_bad_device(ours, stock_cluster, device, soft):
     ids=str,
 )
 def test_a_wrong_fetch_or_feed(ours, stock_cluster, request_):
-    from tensorflow.core.protobuf.config_pb2 import CallableOptions
-
     def run(session):
         # `Session.run` would refuse these itself.
         session._make_callable_from_options(CallableOptions(**request_))

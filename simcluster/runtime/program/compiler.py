@@ -16,7 +16,7 @@ from simcluster.errors import InvalidArgumentError
 from simcluster.graph.collector import collector_paused
 from simcluster.graph.form import Node, Nodes
 from simcluster.graph.order import Frame, forward_predecessors, in_order
-from simcluster.graph.partition import ALWAYS_LIVE
+from simcluster.graph.partition import ALWAYS_LIVE, PUSHED
 from simcluster.kernels.context import KernelContext
 from simcluster.kernels.control import (
     ENTERS,
@@ -206,8 +206,11 @@ class _Compiler:
         self._define(node, unit, [tensor], None if node.attrs.get(ALWAYS_LIVE) else live)
 
     def _send(self, node: Node, block: Unit, guard: Guard, scope: Scope) -> None:
-        # The step reads a reference variable when it leaves, which may be when it is asked for.
-        reads, tensor = [self._values[node.inputs[0]]], "{r[0]}"
+        reads, (tensor,) = self._operands(node)
+        if PUSHED not in node.attrs:
+            # TensorFlow's master holds back only the receiver of a reference variable,
+            # so the step reads it when it is asked for.
+            tensor = "{r[0]}"
         if guard:
             reads, tensor = [*reads, guard], f"{tensor} if {{r[1]}} else None"
         edge = self._code.name(self._edge_of(node))

@@ -68,4 +68,15 @@ def inference_that_a_stock_master_fuses():
             tf.nn.depthwise_conv2d(tf.nn.elu(y), filters, [1] * 4, "VALID"), [1.0] * 9
         )
         y = tf.tanh(dense(tf.reshape(tf.nn.relu6(y), (2, -1)), 4, "first"))
+        y = tf.nn.gelu(dense(y, 4, "second"))
+        y = tf.nn.gelu(dense(y, 4, "third"), approximate=True)
+        y = tf.sin(dense(y, 4, "fourth"))
+        y = _layer_norm(y * tf.sigmoid(y))
         return [Step(tf.cos(tf.exp(tf.sin(y))), {x: normal(2, 5, 5, 3)})]
+
+
+def _layer_norm(x):
+    """In the form that TensorFlow recognises."""
+    scale, offset = (v1.get_variable(name, x.shape[-1:]) for name in ("scale", "offset"))
+    mean, variance = tf.nn.moments(x, [-1], keepdims=True)
+    return tf.nn.batch_normalization(x, mean, variance, offset, scale, 1e-3)
