@@ -137,7 +137,9 @@ class _Partitioner:
         sent = dtype
         if self._bfloat16 and dtype is DType.float32 and not is_signal:
             sent = DType.bfloat16
-            tensor = self._add(source.device, "Cast", [tensor], SrcT=dtype, DstT=sent)
+            tensor = self._add(
+                source.device, "Cast", [tensor], SrcT=dtype, DstT=sent, Truncate=True
+            )
         edge = self._edge(f"edge_{next(self._numbers)}_{label}", source.device, device)
         edge[PUSHED] = self._can_push(task_of(source.device)) and self._can_push(task_of(device))
         self._add(source.device, "_Send", [tensor], T=sent, **edge)
