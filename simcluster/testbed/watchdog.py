@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import collections
 import math
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from simcluster.testbed import debugger
 from simcluster.testbed.task import ask_all
@@ -19,24 +20,33 @@ AFTER_A_DEATH_SECONDS = 5.0
 
 _BUSY_SHARE = 0.2
 _BUSY_TIMEOUTS = 5
+_RETRY_GAP = 1.5
+"""Failures that are further apart than this many timeouts are not one loop's."""
+
+_stand_ins: collections.deque[Any] = collections.deque(maxlen=32)
+"""They outlast their clusters, since a session that is collected later still calls its master."""
 
 
 class Retries:
-    """For how long calls have kept failing while no step has succeeded."""
+    """Notices calls that keep failing, while at most `tolerance` steps succeed for each."""
 
-    def __init__(self) -> None:
-        self._finished = self._failed = 0
+    def __init__(self, tolerance: int, timeouts: int) -> None:
+        self._tolerance, self._timeouts = tolerance, timeouts
+        self._finished_then = self._failed_then = self._failed = 0
         self._first = self._last = -math.inf
 
-    def duration(self, finished: int, failed: int, now: float, longest_gap: float) -> float:
+    def are_endless(self, finished: int, failed: int, now: float, timeout: float) -> bool:
         """Takes the totals of finished steps and failed calls as they are now."""
-        if finished != self._finished:
-            self._first = self._last = -math.inf
-        elif failed > self._failed:
-            self._first = self._first if now - self._last < longest_gap else now
+        is_advancing = finished - self._finished_then > self._tolerance * (
+            failed - self._failed_then
+        )
+        has_failed, self._failed = failed > self._failed, failed
+        if is_advancing or now - self._last > _RETRY_GAP * timeout:
+            self._finished_then, self._failed_then, self._first = finished, failed, now
+            self._last = -math.inf
+        if has_failed and not is_advancing:
             self._last = now
-        self._finished, self._failed = finished, failed
-        return self._last - self._first if self._last > self._first else 0.0
+        return self._last - self._first > self._timeouts * timeout > 0
 
 
 class Watchdog:
@@ -65,7 +75,8 @@ class Watchdog:
 
     def _watch(self) -> None:
         last_size, since, cpu_then, excuses = -1, time.monotonic(), time.process_time(), 0
-        retries = Retries()
+        # A loop that recovers and fails again does run a few steps each time, to restore.
+        retries = [Retries(tolerance=0, timeouts=1), Retries(tolerance=5, timeouts=_BUSY_TIMEOUTS)]
         while not self._cancelled.wait(min(self._timeout() / 10, 1.0) or 1.0):
             clusters, timeout, now = self._clusters(), self._timeout(), time.monotonic()
             size = sum(cluster.progress() for cluster in clusters)
@@ -74,16 +85,9 @@ class Watchdog:
             if self._has_old_death(clusters, now):
                 self._stop(clusters, "")
                 return
-            totals = [cluster.history.totals() for cluster in clusters]
-            finished = sum(total.finished_steps for total in totals)
-            failed = sum(total.failed_calls for total in totals)
-            retrying = retries.duration(finished, failed, now, longest_gap=1.5 * timeout)
-            if retrying > timeout > 0 and not debugger.in_use.is_set():
-                self._stop(
-                    clusters,
-                    f"Calls kept failing for {timeout:g} s and no step succeeded, "
-                    "so the cluster was stopped.",
-                )
+            if _is_retrying(clusters, retries, now, timeout) and not debugger.in_use.is_set():
+                reason = f"Calls kept failing for over {timeout:g} s, and hardly a step succeeded"
+                self._stop(clusters, f"{reason}, so the cluster was stopped.")
                 return
             if not timeout or now - since < timeout:
                 continue
@@ -105,9 +109,24 @@ class Watchdog:
         return is_old and self._idle_is_stalled and not debugger.in_use.is_set()
 
     def _stop(self, clusters: list[Cluster], reason: str) -> None:
+        from simcluster.testbed.stand_in import stand_in_for
+
         for cluster in clusters:
             cluster.abandon(reason)
+            addresses = [task.address for task in cluster.tasks]
+            _stand_ins.append(
+                stand_in_for(addresses, reason or "A task died, so the cluster was stopped.")
+            )
         self._on_stop()
+
+
+def _is_retrying(
+    clusters: list[Cluster], retries: list[Retries], now: float, timeout: float
+) -> bool:
+    totals = [cluster.history.totals() for cluster in clusters]
+    finished = sum(total.finished_steps for total in totals)
+    failed = sum(total.failed_calls for total in totals)
+    return any(each.are_endless(finished, failed, now, timeout) for each in retries)
 
 
 def _is_busy(cluster: Cluster) -> bool:
