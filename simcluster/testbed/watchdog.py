@@ -79,6 +79,9 @@ class Watchdog:
         retries = [Retries(tolerance=0, timeouts=1), Retries(tolerance=5, timeouts=_BUSY_TIMEOUTS)]
         while not self._cancelled.wait(min(self._timeout() / 10, 1.0) or 1.0):
             clusters, timeout, now = self._clusters(), self._timeout(), time.monotonic()
+            if not all(cluster.history.size() for cluster in clusters):
+                # No task has started yet, and starting has a deadline of its own.
+                continue
             size = sum(cluster.progress() for cluster in clusters)
             if size != last_size or debugger.in_use.is_set():
                 last_size, since, cpu_then, excuses = size, now, time.process_time(), 0
