@@ -154,7 +154,7 @@ def test_throttle_takes_as_long_as_the_bytes_need(rig):
             assert time.monotonic() - began >= 2 * data.nbytes / 2e6
 
 
-def test_a_duplicated_step_runs_twice(rig):
+def test_a_duplicated_step(rig):
     rig.faults.duplicate("client", "chief:0", at=rpc("RunStep", nth=2))
     for _ in range(3):
         rig.run("bump")

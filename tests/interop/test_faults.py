@@ -8,7 +8,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 
 from simcluster import errors
-from simcluster.faults import op, step
+from simcluster.faults import op, rpc, step
 from simcluster.graph.graphdef import export_graph
 from tests.core.test_link_faults import *  # noqa: F403
 from tests.core.test_task_faults import *  # noqa: F403
@@ -53,6 +53,14 @@ def rig(request):
         yield rig
 
 
+def test_a_duplicated_step(rig):
+    """Unlike ours, a stock client numbers its steps."""
+    rig.faults.duplicate("client", "chief:0", at=rpc("RunStep"))
+    rig.run("bump")
+    assert rig.run("count:0") == 1
+    assert len(rig.history.events("reply", method="RunStep", status="ABORTED")) == 1
+
+
 def test_a_session_outlives_a_step_that_timed_out(rig):
     rig.run()
     rig.faults.hold("ps:0", "worker:0")
@@ -95,7 +103,7 @@ def test_monitored_training_recovers_from_a_lost_ps(cluster, faults, tmp_path):
     with tf.Graph().as_default():
         with tf.device("/job:ps/task:0"):
             global_step = v1.train.get_or_create_global_step()
-            train = v1.assign_add(global_step, 1, name="train")
+            train = global_step.assign_add(1, name="train")
         faults.kill("ps:0", at=op("train", nth=5), restart_after=0.05)
         with v1.train.MonitoredTrainingSession(
             cluster.target, checkpoint_dir=str(tmp_path), save_checkpoint_steps=3, **NO_SUMMARIES
