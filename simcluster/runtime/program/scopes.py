@@ -60,8 +60,8 @@ class Scope:
 
 
 def _key(waits: int) -> tuple[int, int]:
-    # Python hashes numbers modulo 2**61 - 1, so long runs of bits alone would collide.
-    return waits.bit_length(), waits
+    # Python hashes numbers modulo 2**61 - 1, under which bits that are 61 apart collide.
+    return waits % 1_000_000_007, waits
 
 
 def members_in_order(nodes: Nodes) -> dict[Frame, list[Node | Frame]]:
