@@ -12,6 +12,7 @@ from simcluster.wire.dtypes import DType
 
 OPAQUE = (DType.resource, DType.variant)
 """Handles and variants, which never leave their task."""
+_FREE_OPS = frozenset({"Const", "Identity", "NoOp", "Placeholder", "Enter", "_Arg"})
 
 
 class Output(NamedTuple):
@@ -42,8 +43,13 @@ class Node:
     attrs: Mapping[str, Any] = field(default_factory=dict)
     colocated: tuple[str, ...] = ()
     """Nodes that must be on the same device as this one."""
-    movable: bool = False
-    """Set by placement on a node that costs nothing: each task that needs it gets a copy."""
+    anywhere: bool = False
+    """Set by placement if nothing ties the node to the task that it was given."""
+
+    @property
+    def movable(self) -> bool:
+        """Whether each task that needs the node gets a copy, which costs less than a transfer."""
+        return self.anywhere and self.op in _FREE_OPS
 
     def predecessors(self) -> list[str]:
         return [source[0] for source in self.inputs] + list(self.controls)

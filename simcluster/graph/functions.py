@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from simcluster.errors import InvalidArgumentError, NotFoundError, StatusError
-from simcluster.graph.form import Node, Output
+from simcluster.graph.form import OPAQUE, Node, Output
 from simcluster.graph.graphdef import import_node
 from simcluster.kernels import OPS
 from simcluster.wire.attrs import WireAttrs
@@ -62,6 +62,14 @@ class Function:
         ]
         self.effects = sorted(definition.control_ret.values()) or self._unused_stateful_nodes()
         self._identities = {node.name: node for node in self.body if _is_plain_identity(node)}
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether it only computes, calls nothing, and asks for no device."""
+        return set(OPAQUE).isdisjoint(self.argument_types + self.result_types) and all(
+            node.op in OPS and not (OPS[node.op].stateful or node.device or "f" in node.attrs)
+            for node in self.body
+        )
 
     def passes_through(self, index: int) -> bool:
         """Whether the result at `index` is the argument at `index`."""

@@ -16,8 +16,9 @@ from simcluster.errors import InvalidArgumentError, ResourceExhaustedError
 from simcluster.graph.form import Node, Nodes, Output
 from simcluster.graph.functions import Function, Library
 from simcluster.graph.unfuse import STOCK_FUSIONS, unfuse
-from simcluster.kernels.control import ENTERS, SWITCHES
+from simcluster.kernels.control import ENTERS, RECEIVES, SWITCHES
 from simcluster.names import Device
+from simcluster.wire.attrs import FunctionRef
 from simcluster.wire.dtypes import DType
 
 MAX_NODES = 2_000_000
@@ -42,15 +43,17 @@ class _Lowered:
 class LoweredGraph:
     """A graph that grows. A call's name stays, for a node that stands for its completion."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, inline_all: bool = True) -> None:
+        """Otherwise a call of a self-contained function stays one node, a PartitionedCall."""
         self.nodes: Nodes = {}
+        self._inline_all = inline_all
         self.library = Library()
         self._calls: set[str] = set()
         self._sizes: dict[str, float] = {}
         self._has_switches = False
 
     def copy(self) -> LoweredGraph:
-        twin = LoweredGraph()
+        twin = LoweredGraph(inline_all=self._inline_all)
         twin.nodes, twin._calls = dict(self.nodes), set(self._calls)
         twin.library, twin._has_switches = self.library.copy(), self._has_switches
         return twin
@@ -63,19 +66,35 @@ class LoweredGraph:
 
     def extend(self, nodes: Iterable[Node]) -> None:
         nodes = list(nodes)
-        self._calls.update(node.name for node in nodes if self._is_call(node))
-        self._has_switches |= any(node.op in SWITCHES for node in nodes)
+        kept = {} if self._inline_all else self._kept_calls(nodes)
+        nodes = [kept.get(node.name, node) for node in nodes]
+        self._calls.update(
+            node.name for node in nodes if self._is_call(node) and node.name not in kept
+        )
+        # What a partition receives may come from a branch that another task did not take.
+        self._has_switches |= any(node.op in SWITCHES or node.op in RECEIVES for node in nodes)
         for node in nodes:
             if any(source.node in self._calls for source in node.inputs):
                 node = replace(node, inputs=tuple(map(self.resolve, node.inputs)))
             try:
-                if self._is_call(node):
+                if node.name in self._calls:
                     self._lower(node)
                 else:
                     for part in unfuse(node) if node.op in STOCK_FUSIONS else [node]:
                         self._add(part)
             except (KeyError, IndexError, AttributeError, TypeError) as error:
                 raise node.blame(InvalidArgumentError(f"malformed {node.op}: {error!r}")) from None
+
+    def _kept_calls(self, nodes: Iterable[Node]) -> Nodes:
+        kept: Nodes = {}
+        for call in nodes:
+            if call.op in _CALLS or call.op in self.library:
+                function = self.library[self._callees(call)[0]]
+                if function.is_self_contained:
+                    types = {"Tin": function.argument_types, "Tout": function.result_types}
+                    attrs = {"f": FunctionRef(function.name), **types}
+                    kept[call.name] = replace(call, op="PartitionedCall", attrs=attrs)
+        return kept
 
     def _is_call(self, node: Node) -> bool:
         if node.op == _GRADIENT:

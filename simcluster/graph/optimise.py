@@ -89,7 +89,7 @@ def _evaluate(node: Node, constants: list[Node], max_bytes: int) -> Node:
         return node
     controls = (name for other in (node, *constants) for name in other.controls)
     attrs = {"dtype": node.output_dtype(0), "value": value}
-    movable = node.movable and all(constant.movable for constant in constants)
+    anywhere = node.anywhere and all(constant.movable for constant in constants)
     return Node(
-        node.name, "Const", (), tuple(dict.fromkeys(controls)), node.device, attrs, (), movable
+        node.name, "Const", (), tuple(dict.fromkeys(controls)), node.device, attrs, (), anywhere
     )

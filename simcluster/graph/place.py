@@ -12,7 +12,6 @@ from simcluster.kernels.control import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, S
 from simcluster.names import Device
 from simcluster.wire.dtypes import DType
 
-_MOVABLE = frozenset({"Const", "Identity", "NoOp", "Placeholder", "Enter", "_Arg"})
 _FOLLOW_INPUT = frozenset(
     {"Identity", "LoopCond", "Rank", "Shape", "ShapeN", "Size", "_Retval"}
 ).union(ENTERS, EXITS, MERGES, SWITCHES)
@@ -58,9 +57,9 @@ def place(nodes: Nodes, devices: Sequence[str], *, soft: bool, settled: Mapping[
         if leader not in chosen:
             chosen[leader] = choose(node, wanted)
         alone = leader == name and name not in groups.joined
-        movable = alone and node.op in _MOVABLE and wanted.job is None and wanted.task is None
+        anywhere = alone and wanted.job is None and wanted.task is None
         placed[name] = Node(
-            name, node.op, node.inputs, node.controls, chosen[leader], node.attrs, (), movable
+            name, node.op, node.inputs, node.controls, chosen[leader], node.attrs, (), anywhere
         )
     return placed
 

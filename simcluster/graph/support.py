@@ -14,7 +14,7 @@ from simcluster.wire.graph_pb2 import GraphDef
 
 
 def supported_ops() -> list[str]:
-    return sorted(name for name in (*OPS, *FUNCTIONAL_OPS) if not name.startswith("_"))
+    return sorted(name for name in {*OPS, *FUNCTIONAL_OPS} if not name.startswith("_"))
 
 
 def unsupported_ops(graph_def: GraphDef) -> dict[str, str]:

@@ -26,6 +26,7 @@ RECEIVES = frozenset({"_Recv", "_HostRecv"})
 @op("_Send _HostSend _Retval", "tensor: T ->", stateful=True)
 @op("_Recv _HostRecv", "-> tensor: tensor_type", stateful=True)
 @op("_Arg", "-> output: T", stateful=True)
+@op("PartitionedCall", "args: *Tin -> output: *Tout")
 def structural(*inputs: Array) -> None:
     raise InternalError("this op shapes a program and cannot be called")
 

@@ -1,4 +1,4 @@
-"""Inverses, determinants, factors and linear systems, each on a stack of square matrices."""
+"""Inverses, determinants, factors and linear systems, each on a stack of matrices."""
 
 from __future__ import annotations
 
@@ -41,6 +41,12 @@ def cholesky(matrix: Array, *, xp: Namespace) -> Array:
         if matrix.ndim > 2:
             return xp.stack([cholesky(part, xp=xp) for part in matrix])
         return xp.tril(xp.full_like(matrix, 0 if matrix.dtype.kind == "c" else xp.nan))
+
+
+@op("Qr", "input: T -> q: T, r: T")
+def qr(matrix: Array, *, xp: Namespace, full_matrices: bool = False) -> tuple[Array, Array]:
+    q, r = xp.linalg.qr(matrix, "complete" if full_matrices else "reduced")
+    return q, r
 
 
 @op("MatrixSolve", _SYSTEM)

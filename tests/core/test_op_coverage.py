@@ -42,6 +42,7 @@ COVERED_BY = {
         Multinomial RandomShuffle RandomStandardNormal RandomUniform RandomUniformInt
         TruncatedNormal
     """,
+    "interop/test_session_protocol.py": "PartitionedCall",
     "interop/test_tables.py": """
         HashTableV2 InitializeTableV2 LookupTableExportV2 LookupTableFindV2 LookupTableImportV2
         LookupTableInsertV2 LookupTableRemoveV2 LookupTableSizeV2 MutableHashTableOfTensorsV2

@@ -143,3 +143,31 @@ def test_tensorflows_timeline_reads_a_trace(cluster):
     trace = timeline.Timeline(metadata.step_stats).generate_chrome_trace_format(show_memory=True)
     spans = {event["name"] for event in json.loads(trace)["traceEvents"] if event["ph"] == "X"}
     assert {"AddV2", "Mul"} <= spans
+
+
+@pytest.mark.parametrize(
+    ("options", "is_inlined"),
+    [
+        ({}, True),
+        ({"opt_level": -1}, False),
+        ({"opt_level": -1, "do_function_inlining": True}, True),
+    ],
+)
+def test_function_inlining_follows_the_options(cluster, options, is_inlined):
+    with tf.Graph().as_default():
+        x = v1.placeholder(tf.float32, ())
+        function = tf.function(lambda x: (tf.square(x), tf.constant(7.0)), autograph=False)
+
+        def on_a_worker():
+            with on("worker:1"):
+                return function(x)
+
+        results = tf.cond(x > 0, lambda: (x, x), on_a_worker)
+        config = v1.ConfigProto(graph_options={"optimizer_options": options})
+        metadata = v1.RunMetadata()
+        with v1.Session(cluster.target, config=config) as session:
+            assert session.run(results, {x: 2}) == (2, 2)
+            asking = v1.RunOptions(output_partition_graphs=True)
+            assert session.run(results, {x: -3}, asking, metadata) == (9, 7)
+    ops = {node.op for part in metadata.partition_graphs for node in part.node}
+    assert ("Square" in ops, "PartitionedCall" in ops) == (is_inlined, not is_inlined)

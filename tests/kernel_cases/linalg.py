@@ -1,4 +1,5 @@
 import numpy as np
+from hypothesis import strategies as st
 
 from simcluster.wire.dtypes import DType
 from tests.kernel_cases.operands import (
@@ -33,6 +34,14 @@ def inverse(draw, op):
 def cholesky(draw, op):
     # Where there is no factor, TensorFlow leaves the upper triangle uninitialised.
     return Call([matrices(draw, may_be_singular=False, diagonals=[6])])
+
+
+@case("Qr")
+def qr(draw, op):
+    # Without ties the matrices have full rank, and so one factorisation.
+    rng = np.random.default_rng(draw(st.integers(0, 1000)))
+    matrix = rng.normal(size=draw(shapes(2, 3, 1))).astype(one_of(draw, "float32", "float64"))
+    return Call([matrix], {"full_matrices": draw(st.booleans())}, slack=10)
 
 
 @case("MatrixDeterminant LogMatrixDeterminant")

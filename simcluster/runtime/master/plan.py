@@ -10,7 +10,6 @@ from typing import Any
 
 from simcluster.errors import InvalidArgumentError
 from simcluster.graph.form import Node, Nodes
-from simcluster.graph.graphdef import export_graph
 from simcluster.graph.prune import feed_node, fetch_node
 from simcluster.names import Peer
 from simcluster.runtime.identity import Roster
@@ -123,7 +122,7 @@ class Plan:
             "session_handle": session,
             "create_worker_session_called": True,
         }
-        request = pb.RegisterGraphRequest(graph_def=export_graph(nodes.values()), **in_session)
+        request = pb.RegisterGraphRequest(graph_def=self.graph.export(nodes), **in_session)
         request.config_proto.CopyFrom(config)
         request.graph_options.CopyFrom(config.graph_options)
         response, _ = await self._peers.call(peer, "RegisterGraph", request)

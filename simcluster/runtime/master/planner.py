@@ -10,7 +10,8 @@ from typing import NamedTuple
 from simcluster.errors import InvalidArgumentError
 from simcluster.graph.collector import collector_paused
 from simcluster.graph.form import Nodes, Output, find
-from simcluster.graph.graphdef import import_graph
+from simcluster.graph.functions import Library
+from simcluster.graph.graphdef import export_graph, import_graph
 from simcluster.graph.lower import LoweredGraph
 from simcluster.graph.optimise import fold_constants, merge_duplicates
 from simcluster.graph.order import in_order
@@ -43,6 +44,14 @@ class Partitioned:
     feed_dtypes: list[DType]
     pruned: Nodes
     optimised: Nodes
+    library: Library
+
+    def export(self, nodes: Nodes) -> GraphDef:
+        """One of these graphs, with the functions that it calls."""
+        graph_def = export_graph(nodes.values())
+        called = {node.attrs["f"].name for node in nodes.values() if node.op == "PartitionedCall"}
+        graph_def.library.function.extend(self.library.definitions[name] for name in called)
+        return graph_def
 
     def feeds_behind(self, fetch: int) -> set[int]:
         needed = reachable(self.optimised, [fetch_node(fetch)])
@@ -52,7 +61,9 @@ class Partitioned:
 class Planner:
     def __init__(self, config: ConfigProto) -> None:
         self._config = config
-        self._graph = LoweredGraph()
+        options = config.graph_options.optimizer_options
+        inline_all = options.opt_level == OptimizerOptions.L1 or options.do_function_inlining
+        self._graph = LoweredGraph(inline_all=inline_all)
         self._placed: Nodes | None = None
         self._settled: dict[str, str] = {}
         self._logged: set[str] = set()
@@ -98,7 +109,7 @@ class Planner:
         parts = partition(
             optimised, roots, Tasks(devices, can_push, ours), self._numbers, bfloat16=bfloat16
         )
-        return Partitioned(parts, feed_dtypes, pruned, optimised)
+        return Partitioned(parts, feed_dtypes, pruned, optimised, self._graph.library)
 
     def _tensor(self, name: str) -> Output:
         return self._graph.resolve(Output.parse(name))

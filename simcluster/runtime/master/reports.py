@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from simcluster.graph.graphdef import export_graph
 from simcluster.runtime.master.plan import Plan
 from simcluster.wire.config_pb2 import ConfigProto, RunMetadata, RunOptions
 from simcluster.wire.worker_pb2 import ExecutorOpts
@@ -26,16 +25,14 @@ class Report:
     def complete(self, metadata: RunMetadata) -> None:
         graph = self._plan.graph
         if self._options.output_partition_graphs:
-            metadata.partition_graphs.extend(
-                export_graph(part.values()) for part in graph.parts.values()
-            )
+            metadata.partition_graphs.extend(graph.export(part) for part in graph.parts.values())
             if self._wants_shapes:
                 _annotate_shapes(metadata)
             if self._options.trace_level != RunOptions.NO_TRACE:
                 metadata.function_graphs.add(
                     partition_graphs=metadata.partition_graphs,
-                    pre_optimization_graph=export_graph(graph.pruned.values()),
-                    post_optimization_graph=export_graph(graph.optimised.values()),
+                    pre_optimization_graph=graph.export(graph.pruned),
+                    post_optimization_graph=graph.export(graph.optimised),
                 )
         if self._options.trace_level == RunOptions.NO_TRACE:
             metadata.ClearField("step_stats")
