@@ -1,14 +1,16 @@
 """What recording the history adds to a step."""
 
 import functools
+import statistics
+import tempfile
+import time
 from collections.abc import Iterator
 
 import simcluster
 from benchmarks.cases import CASES, TOPOLOGY, Options
 from benchmarks.program import Program
-from benchmarks.recording import set_recording
+from benchmarks.recording import map_switch, obey_switch
 from benchmarks.report import Table, milliseconds, progress
-from benchmarks.timing import medians_in_turns
 
 _ALLOWED_SHARE, _ALLOWED_SECONDS = 0.05, 50e-6
 
@@ -39,18 +41,32 @@ def measure(options: Options) -> Iterator[Table]:
 
 
 def _step_times(program: Program, quick: bool) -> dict[str, float]:
+    """Steps with and without recording alternate, since the difference is below the noise."""
     graph_def = program.graph.as_graph_def().SerializeToString()
-    with simcluster.Cluster(TOPOLOGY) as cluster, cluster.session(graph=graph_def) as session:
+    with (
+        simcluster.Cluster(TOPOLOGY) as cluster,
+        cluster.session(graph=graph_def) as session,
+        tempfile.NamedTemporaryFile() as file,
+    ):
+        file.truncate(1)
+        switch = map_switch(file.name)
+        cluster.run(functools.partial(obey_switch, file.name), "*")
         session.run(program.initializer, program.initial_values)
-        step = functools.partial(session.run, program.fetches, program.feeds)
 
-        def switch(state: str) -> None:
-            enabled = state == "on"
-            cluster.run(functools.partial(set_recording, enabled), [task.name for task in cluster])
+        def step(is_recorded: bool) -> float:
+            switch[0] = is_recorded
+            start = time.perf_counter()
+            session.run(program.fetches, program.feeds)
+            return time.perf_counter() - start
+
+        for is_recorded in (True, False):
             before = cluster.history.size()
-            step()
-            if (cluster.history.size() > before) != enabled:
-                raise RuntimeError(f"the tasks' history did not turn {state}")
-
-        # A difference of a few percent takes many rounds to show.
-        return medians_in_turns({"on": step, "off": step}, 5 if quick else 21, switch)
+            step(is_recorded)
+            if (cluster.history.size() > before) != is_recorded:
+                raise RuntimeError("the tasks' history does not follow the switch")
+        deadline = time.perf_counter() + (1 if quick else 4)
+        pairs = []
+        while time.perf_counter() < deadline:
+            pairs.append((step(True), step(False)))
+    on, off = map(statistics.median, zip(*pairs, strict=True))
+    return {"on": on, "off": off}

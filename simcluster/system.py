@@ -13,7 +13,7 @@ import tempfile
 LINUX = sys.platform == "linux"
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _SOL_LOCAL, _LOCAL_PEERCRED = 0, 1
 
 
@@ -56,9 +56,17 @@ def keep_freed_memory() -> None:
         import ctypes
 
         if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-            mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-            mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+            mallopt(_M_MMAP_MAX, 0)
+            mallopt(_M_TRIM_THRESHOLD, 1 << 30)
             mallopt(_M_ARENA_MAX, 1)
+
+
+def release_freed_memory() -> None:
+    if LINUX:
+        import ctypes
+
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)
 
 
 def wait_until_stopped(child: int) -> None:

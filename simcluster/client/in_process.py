@@ -8,6 +8,7 @@ import threading
 from typing import Any
 
 import numpy as np
+import uvloop
 
 from simcluster.errors import CancelledError
 from simcluster.names import CLIENT
@@ -25,7 +26,7 @@ class InProcessChannel:
         server_def.default_session_config.device_count.update(config.device_count)
         started: concurrent.futures.Future[TaskRuntime] = concurrent.futures.Future()
         self._thread = threading.Thread(
-            target=lambda: asyncio.run(self._serve(server_def, started)), daemon=True
+            target=lambda: uvloop.run(self._serve(server_def, started)), daemon=True
         )
         self._thread.start()
         self._runtime = started.result()

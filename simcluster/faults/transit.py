@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import random
+import time
 from collections.abc import Iterator
 
 from simcluster.faults.board import Board
@@ -41,7 +42,7 @@ class Transit:
             await self.carry(moment, decide(moment, blocks, {}, lambda _: random.Random()), size)
 
     async def _linger(self, moment: Moment, fate: Fate, size: int) -> None:
-        now = asyncio.get_running_loop().time
+        now = time.monotonic
         for number in fate.holds:
             await self._while_active(number, None)
         for number, rate in fate.throttles.items():
@@ -52,9 +53,10 @@ class Transit:
             await self._while_active(number, now() + seconds)
 
     async def _while_active(self, number: int, until: float | None) -> None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout_at(until):
-                while number in self._board.active():
+        # The loop's timers count whole milliseconds and can be early, so the clock decides.
+        while number in self._board.active() and (until is None or time.monotonic() < until):
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(until and max(until - time.monotonic(), 0.001)):
                     await self._changed.wait()
 
     @contextlib.contextmanager

@@ -21,11 +21,11 @@ CAPACITY = 16 << 20
 MAX_TEXT = 2000
 """Texts are cut to this length if their record does not fit in a page."""
 
-STEPS, FINISHED_STEPS, FAILED_CALLS = 2, 3, 4
+STEPS, FINISHED_STEPS, FAILED_CALLS, OPEN_SESSIONS = 2, 3, 4, 5
 """Positions in the header of the totals that the writer keeps. They outlast the records."""
 
 _PAGE = 64 << 10
-_HEADER = 40
+_HEADER = 48
 _END_OF_PAGE = b"\0"
 
 Record = tuple[Any, ...]
@@ -39,6 +39,8 @@ class Header(NamedTuple):
     """Those that have arrived, whatever a fault then did to them."""
     finished_steps: int = 0
     failed_calls: int = 0
+    open_sessions: int = 0
+    """Those that no client has closed, of earlier incarnations too."""
 
 
 class Journal:
@@ -57,7 +59,7 @@ class Journal:
         self._seek()
 
     def add(self, *fields: Any) -> None:
-        data = marshal.dumps((monotonic_ns(), *fields), 2)
+        data = marshal.dumps((monotonic_ns(), *fields), 4)
         if self._head + len(data) >= self._page_end:
             if len(data) >= _PAGE:
                 self.add(*(field[:MAX_TEXT] if type(field) is str else field for field in fields))

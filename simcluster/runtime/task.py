@@ -64,7 +64,7 @@ class TaskRuntime:
         private = layout.disk(identity.name) if layout and options.private_disk else None
         disk = Disk(identity.name, roots, private, self.gate.before_write)
         self._worker = Worker(identity, self._steps, disk, options.seed, self._keep_graph)
-        self._master = Master(identity, self.peers, board)
+        self._master = Master(identity, self.peers, board, journal)
         self._collectives = Collectives()
         self.accept_tensor = self._worker.accept_tensor
         self._handlers: dict[str, Handler] = {

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from simcluster import system
 from simcluster.errors import (
     AbortedError,
     CancelledError,
@@ -183,6 +184,7 @@ class Worker:
         for step in [step for step in self._steps.live.values() if step.session == handle]:
             self._steps.abort(step.id, CancelledError("the session was closed"))
         self._steps.peers.arena.trim()
+        system.release_freed_memory()
         self._steps.threads.use_within_kernels(0)
 
     def _session(self, request: Any) -> _Session:

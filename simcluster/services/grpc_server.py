@@ -36,6 +36,8 @@ from simcluster.wire.methods import METHODS, deserialize, serialize
 _BY_PATH = {method.path.encode(): method for method in METHODS.values()}
 _MAX_DETAILS_BYTES = 2500
 """Escaped, they must fit in the 8 KiB of trailers that clients accept."""
+_QUICK_CALL_SECONDS = 0.005
+"""Listening for a cancellation costs a wake-up, which a call that ends this soon is spared."""
 _NO_FLAGS = 0
 
 
@@ -75,21 +77,26 @@ class _Call:
     def __init__(self, server: GrpcServer, event: Any) -> None:
         self._server, self._event = server, event
         self._task: asyncio.Task[None] | None = None
+        self._timer: asyncio.TimerHandle | None = None
         event.call.start_server_batch(
             (cygrpc.ReceiveMessageOperation(_NO_FLAGS),), self._on_request
         )
 
     def _on_request(self, event: Any) -> None:
+        self._server.loop.call_soon_threadsafe(self._start, event.batch_operations[0].message())
+
+    def _start(self, data: bytes | None) -> None:
+        self._task = self._server.loop.create_task(self._answer(data))
+        self._timer = self._server.loop.call_later(_QUICK_CALL_SECONDS, self._watch_caller)
+
+    def _watch_caller(self) -> None:
+        self._timer = None
         closing = (cygrpc.ReceiveCloseOnServerOperation(_NO_FLAGS),)
         self._event.call.start_server_batch(closing, self._on_close)
-        self._server.loop.call_soon_threadsafe(self._start, event.batch_operations[0].message())
 
     def _on_close(self, event: Any) -> None:
         if event.batch_operations[0].cancelled():
             self._server.loop.call_soon_threadsafe(self._cancel)
-
-    def _start(self, data: bytes | None) -> None:
-        self._task = self._server.loop.create_task(self._answer(data))
 
     def _cancel(self) -> None:
         if self._task:
@@ -115,9 +122,8 @@ class _Call:
         request, tensors = deserialize(method.request, data)
         caller = dict(self._event.invocation_metadata).get(CALLER_HEADER, CLIENT)
         try:
-            return serialize(
-                *await self._server.endpoint.serve(method.name, caller, request, tensors)
-            )
+            reply = await self._server.endpoint.serve(method.name, caller, request, tensors)
+            return serialize(*reply, getattr(request, "rendezvous_key", ""))
         except StatusError as error:
             if not getattr(request, "store_errors_in_response_body", False):
                 raise
@@ -129,6 +135,10 @@ class _Call:
             cygrpc.SendInitialMetadataOperation(None, _NO_FLAGS),
             cygrpc.SendStatusFromServerOperation(None, code, details, _NO_FLAGS),
         ]
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+            operations.append(cygrpc.ReceiveCloseOnServerOperation(_NO_FLAGS))
         if response is not None:
             operations.append(cygrpc.SendMessageOperation(response, _NO_FLAGS))
         self._event.call.start_server_batch(operations, self._on_sent)

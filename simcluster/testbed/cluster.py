@@ -83,6 +83,7 @@ class Cluster:
         self._problems: list[ClusterError] = []
         self._reported: set[FaultHandle] = set()
         self._sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+        self._stand_in: Any = None
         self._closing = threading.Lock()
         self.watchdog = Watchdog(lambda: [self], self._print_problems, idle_is_stalled=False)
         try:
@@ -181,6 +182,7 @@ class Cluster:
         self._stop()
         for session in list(self._sessions):
             session.abandon()
+        self._dismiss_stock_clients()
         for task in self.tasks:
             task.release_address()
         self.history.close()
@@ -219,6 +221,7 @@ class Cluster:
             self._problems.append(ClusterTimeoutError(f"{reason}\n{self.diagnose()}"))
             self.stacks = diagnosis.collect_stacks(self.tasks)
         self._stop()
+        self._start_stand_in(reason or "A task died, so the cluster was stopped.")
 
     def launch_for(self, task: Task) -> Launch:
         return Launch(
@@ -265,6 +268,22 @@ class Cluster:
                 self.is_closed = True
                 self.injector.close()
                 stop_all(self.tasks)
+
+    def _start_stand_in(self, reason: str) -> None:
+        from simcluster.testbed.stand_in import stand_in_for
+
+        self._stand_in = self._stand_in or stand_in_for([t.address for t in self.tasks], reason)
+
+    def _dismiss_stock_clients(self) -> None:
+        is_first_close = not self.history.is_closed
+        if is_first_close and "tensorflow" in sys.modules and self.history.totals().open_sessions:
+            from simcluster.testbed.stand_in import close_stock_sessions
+
+            self._start_stand_in("The cluster is closed.")
+            close_stock_sessions(task.address for task in self.tasks)
+        if stand_in := self._stand_in:
+            self._stand_in = None
+            stand_in.stop(None).wait()
 
     def _addresses(self, *, data: bool) -> dict[str, dict[int, str]]:
         addresses: dict[str, dict[int, str]] = {}

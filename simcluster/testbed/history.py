@@ -90,6 +90,10 @@ class History:
             if self._journal:
                 self._journal.add(tag, task, *fields)
 
+    @property
+    def is_closed(self) -> bool:
+        return self._journal is None
+
     def close(self) -> None:
         with self._writing:
             if self._journal:

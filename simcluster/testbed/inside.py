@@ -21,9 +21,11 @@ import threading
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any
 
 import numpy as np
+import uvloop
 
 from simcluster.history.layout import Layout
 from simcluster.runtime.identity import cluster_def
@@ -35,6 +37,7 @@ from simcluster.testbed.pipes import Pipe
 from simcluster.wire.config_pb2 import ServerDef
 
 _LOOP_ANSWER_SECONDS = 0.5
+_STARTING_CALLS = ("run", "_call")
 
 
 @dataclass
@@ -78,7 +81,7 @@ class _Agent:
         self._fault_has_acted = threading.Semaphore(0)
 
     def run(self) -> None:
-        _start_thread("runtime", lambda: asyncio.run(self._serve()))
+        _start_thread("runtime", lambda: uvloop.run(self._serve()))
         while True:
             self._call(self._calls.get())
 
@@ -205,7 +208,16 @@ def _start_thread(name: str, work: Callable[[], object]) -> None:
 def _stacks() -> str:
     frames = sys._current_frames()
     return "".join(
-        f"Thread {thread.name}:\n{''.join(traceback.format_stack(frames[thread.ident]))}"
+        f"Thread {thread.name}:\n{_own_work(frames[thread.ident])}"
         for thread in threading.enumerate()
         if thread.ident in frames and thread.name not in ("control", "grpc")
     )
+
+
+def _own_work(frame: FrameType) -> str:
+    """A stack without the frames that only start a task, a thread or a loop."""
+    stack = traceback.extract_stack(frame)
+    starters = (__file__, asyncio.runners.__file__, threading.__file__)
+    is_started = [entry.filename in starters and entry.name in _STARTING_CALLS for entry in stack]
+    first = max((index + 1 for index, found in enumerate(is_started) if found), default=0)
+    return "".join(traceback.format_list(stack[first:])) or "  idle\n"

@@ -7,6 +7,9 @@ training loops retry UNAVAILABLE and ABORTED. CANCELLED ends both.
 from __future__ import annotations
 
 import contextlib
+import gc
+import os
+import sys
 import types
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,11 +18,12 @@ from typing import Any
 import grpc
 
 from simcluster import system
+from simcluster.names import Address
 from simcluster.runtime.transport.remote import UNLIMITED_MESSAGES
 
 
 def stand_in_for(addresses: Iterable[str], reason: str) -> Any:
-    """A gRPC server that refuses every call. It stops when nothing refers to it."""
+    """A gRPC server that refuses every call."""
     refuse = grpc.stream_stream_rpc_method_handler(
         lambda _, context: context.abort(grpc.StatusCode.CANCELLED, reason)
     )
@@ -34,3 +38,18 @@ def stand_in_for(addresses: Iterable[str], reason: str) -> Any:
             server.add_insecure_port(address)
     server.start()
     return server
+
+
+def close_stock_sessions(addresses: Iterable[str]) -> None:
+    """Close TensorFlow's sessions with those masters now, while a stand-in answers.
+
+    Left to the garbage collector or to the interpreter's exit, closing them would never return.
+    """
+    gone = {Address.parse(address) for address in addresses}
+    v1 = sys.modules["tensorflow"].compat.v1
+    for item in gc.get_objects():
+        if issubclass(type(item), v1.Session | v1.InteractiveSession):
+            # Closing reports the stand-in's answer, and a local session has no address.
+            with contextlib.suppress(Exception):
+                if Address.parse(os.fsdecode(item.sess_str)).numeric in gone:
+                    item.close()

@@ -7,6 +7,8 @@ import json
 import signal
 from collections.abc import Sequence
 
+import uvloop
+
 from simcluster import system
 from simcluster.errors import StatusError, UsageError
 from simcluster.runtime.identity import Identity, cluster_def
@@ -23,7 +25,7 @@ EXAMPLE = (
 def serve(tf_config: str, file_roots: Sequence[str]) -> None:
     """Serve until SIGINT or SIGTERM."""
     system.keep_freed_memory()
-    asyncio.run(_serve(_server_def(tf_config), TaskOptions(file_roots=file_roots)))
+    uvloop.run(_serve(_server_def(tf_config), TaskOptions(file_roots=file_roots)))
 
 
 async def _serve(server_def: ServerDef, options: TaskOptions) -> None:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import collections
 import math
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from simcluster.testbed import debugger
 from simcluster.testbed.task import ask_all
@@ -22,9 +21,6 @@ _BUSY_SHARE = 0.2
 _BUSY_TIMEOUTS = 5
 _RETRY_GAP = 1.5
 """Failures that are further apart than this many timeouts are not one loop's."""
-
-_stand_ins: collections.deque[Any] = collections.deque(maxlen=32)
-"""They outlast their clusters, since a session that is collected later still calls its master."""
 
 
 class Retries:
@@ -112,14 +108,8 @@ class Watchdog:
         return is_old and self._idle_is_stalled and not debugger.in_use.is_set()
 
     def _stop(self, clusters: list[Cluster], reason: str) -> None:
-        from simcluster.testbed.stand_in import stand_in_for
-
         for cluster in clusters:
             cluster.abandon(reason)
-            addresses = [task.address for task in cluster.tasks]
-            _stand_ins.append(
-                stand_in_for(addresses, reason or "A task died, so the cluster was stopped.")
-            )
         self._on_stop()
 
 

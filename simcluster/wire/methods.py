@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError, EncodeError
 
 from simcluster.errors import InvalidArgumentError, ResourceExhaustedError
 from simcluster.wire import collective_pb2, inspect_pb2, master_pb2, worker_pb2
+from simcluster.wire.keys import Key
 from simcluster.wire.tensors import MAX_MESSAGE_BYTES, decode_tensor, encode_tensor
 
 Tensors = Sequence[Any]
@@ -65,8 +66,8 @@ def tensor_names(message: Any) -> list[str]:
     return [entry.name for entry in getattr(message, field)] if field else []
 
 
-def serialize(message: Any, tensors: Tensors) -> bytes:
-    """The bytes of the message with its tensors in it."""
+def serialize(message: Any, tensors: Tensors, key: str = "") -> bytes:
+    """The bytes of the message with its tensors in it. `key` is that of a received tensor."""
     kind = type(message)
     if kind in _NAMED:
         for entry, tensor in zip(getattr(message, _NAMED[kind]), tensors, strict=True):
@@ -75,7 +76,7 @@ def serialize(message: Any, tensors: Tensors) -> bytes:
         for index, tensor in enumerate(tensors):
             encode_tensor(tensor, getattr(message, _POSITIONAL[kind]).add(), f"#{index}")
     elif tensors:
-        encode_tensor(tensors[0], message.tensor)
+        encode_tensor(tensors[0], message.tensor, key and Key.parse(key).tensor)
     try:
         data: bytes = message.SerializeToString()
         if len(data) <= MAX_MESSAGE_BYTES:

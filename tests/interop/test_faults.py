@@ -1,6 +1,7 @@
 """A stock client meets the same faults as ours, with the same results."""
 
 import contextlib
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -147,7 +148,7 @@ def test_endless_recovery(cluster, faults, train):
 """
 REASONS = {
     "paused_chief": "chief:0 is paused",
-    "lost_tensor": "worker:0: op 'y' waits for tensor",
+    "lost_tensor": "from ps:0 to worker:0 was lost by partition('ps:0', 'worker:0')",
     "dead_ps": "a session waits for ps:0 to answer",
     "endless_retries": "in force: fail('chief:0')",
     "endless_recovery": "in force: partition('ps:0', 'worker:0', refuse=True)",
@@ -163,3 +164,16 @@ def test_the_timeout_ends_and_explains_a_stock_clients_hangs(pytester, monkeypat
         text = case.find("failure").text
         assert "so the cluster was stopped" in text
         assert REASONS[case.get("name").removeprefix("test_")] in text
+
+
+def test_a_forgotten_stock_session_does_not_hang_the_exit(pytester):
+    script = pytester.makepyfile("""
+        import simcluster, tensorflow as tf
+
+        with simcluster.Cluster() as cluster, tf.Graph().as_default():
+            session = tf.compat.v1.Session(cluster.target)
+            print("answer", session.run(tf.constant(42)))
+            cluster.faults.restart("chief:0")
+    """)
+    result = pytester.run(sys.executable, script, timeout=120)
+    assert (result.ret, result.outlines) == (0, ["answer 42"])

@@ -24,12 +24,28 @@ _Result = TypeVar("_Result")
 
 async def all_of(calls: Iterable[Awaitable[_Result]]) -> list[_Result]:
     """The first failure cancels the rest."""
+    # `asyncio.gather` would cost each step another turn of the loop.
     futures = [asyncio.ensure_future(call) for call in calls]
-    try:
-        return [await futures[0]] if len(futures) == 1 else await asyncio.gather(*futures)
-    except BaseException:
+    failures: list[BaseException] = []
+
+    def cancel_all() -> None:
         for future in futures:
             future.cancel()
+
+    def check(future: asyncio.Future[_Result]) -> None:
+        if not future.cancelled() and (error := future.exception()):
+            failures.append(error)
+            cancel_all()
+
+    for future in futures:
+        future.add_done_callback(check)
+    try:
+        return [await future for future in futures]
+    except BaseException:
+        cancel_all()
+        task = asyncio.current_task()
+        if failures and not (task and task.cancelling()):
+            raise type(failures[0])(*failures[0].args) from None
         raise
 
 

@@ -6,6 +6,7 @@ import asyncio
 
 from simcluster.errors import AbortedError, InvalidArgumentError
 from simcluster.faults.board import Board
+from simcluster.history.journal import OPEN_SESSIONS, Journal
 from simcluster.runtime.identity import Identity
 from simcluster.runtime.master.members import STARTUP_SECONDS, Members, in_background
 from simcluster.runtime.master.planner import Signature
@@ -21,7 +22,8 @@ from simcluster.wire.methods import Message, Tensors
 class Master:
     """Methods are named after the calls that they serve."""
 
-    def __init__(self, identity: Identity, peers: Peers, board: Board) -> None:
+    def __init__(self, identity: Identity, peers: Peers, board: Board, journal: Journal) -> None:
+        self._totals = journal.header
         self.sessions: dict[str, MasterSession] = {}
         self._identity, self._peers, self._board = identity, peers, board
         self._requests = RecentRequests()
@@ -38,6 +40,7 @@ class Master:
             )
         session.extend(request.graph_def)
         self.sessions[session.handle] = session
+        self._totals[OPEN_SESSIONS] += 1
         return pb.CreateSessionResponse(session_handle=session.handle), ()
 
     async def ExtendSession(self, request: pb.ExtendSessionRequest, _: Tensors) -> Message:
@@ -105,6 +108,7 @@ class Master:
     async def CloseSession(self, request: pb.CloseSessionRequest, _: Tensors) -> Message:
         session = self._session(request.session_handle)
         del self.sessions[session.handle]
+        self._totals[OPEN_SESSIONS] -= 1
         await session.close()
         return pb.CloseSessionResponse(), ()
 

@@ -78,7 +78,7 @@ class FrameSocket:
         self._chunks: dict[int, mmap.mmap] = {}
 
     def queue(self, kind: int, a: Any, b: Any = None, c: Any = None, tensors: Tensors = ()) -> None:
-        data = marshal.dumps((kind, a, b, c, [self._pack(tensor) for tensor in tensors]), 2)
+        data = marshal.dumps((kind, a, b, c, [self._pack(tensor) for tensor in tensors]))
         self.unsent += _LENGTH.pack(len(data))
         self.unsent += data
 

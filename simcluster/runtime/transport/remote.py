@@ -24,6 +24,7 @@ CHANNEL_OPTIONS = (
     # A new channel must not inherit another's wait before reconnecting.
     ("grpc.use_local_subchannel_pool", 1),
 )
+_FAILED = grpc.ChannelConnectivity.TRANSIENT_FAILURE
 _ALGORITHMS = {"deflate": grpc.Compression.Deflate, "gzip": grpc.Compression.Gzip}
 
 
@@ -70,7 +71,8 @@ class Channels:
 
     async def call(self, method: Method, request: Any, tensors: Tensors) -> Message:
         turn = next(self._turns)
-        if turn not in self._channels:
+        # One that failed to connect would fail at once for a while, even after the peer is back.
+        if turn not in self._channels or self._channels[turn].get_state() is _FAILED:
             address = str(self._peer.address)
             self._channels[turn] = grpc.aio.insecure_channel(address, self._options)
         channel = self._channels[turn]
@@ -80,9 +82,6 @@ class Channels:
         try:
             return decode_reply(method, await call)
         except grpc.RpcError as error:
-            if error.code() is grpc.StatusCode.UNAVAILABLE and self._channels.get(turn) is channel:
-                # It would fail at once for a while, even after the peer is back.
-                del self._channels[turn]
             raise status_of_call(error, self._peer) from None
         except asyncio.CancelledError:
             call.cancel()
