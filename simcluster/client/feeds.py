@@ -9,7 +9,6 @@ import numpy as np
 
 from simcluster.errors import InvalidArgumentError
 from simcluster.graph.form import Node, Output
-from simcluster.kernels import OPS
 from simcluster.wire.dtypes import DType, Shape
 from simcluster.wire.tensors import as_tensor
 
@@ -45,7 +44,7 @@ class FeedTypes:
     def _declaration(self, tensor: Output) -> tuple[DType | None, Shape]:
         """The master reports a name that the graph lacks, and checks types that we cannot tell."""
         node = self._nodes.get(tensor.node)
-        if node is None or node.op not in OPS:
+        if node is None:
             return None, Shape()
         shape = node.attrs.get("shape", Shape()) if node.op.startswith("Placeholder") else Shape()
-        return node.output_dtype(tensor.port), shape
+        return node.known_dtype(tensor.port), shape

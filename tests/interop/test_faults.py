@@ -148,7 +148,7 @@ def test_endless_recovery(cluster, faults, train):
 """
 REASONS = {
     "paused_chief": "chief:0 is paused",
-    "lost_tensor": "from ps:0 to worker:0 was lost by partition('ps:0', 'worker:0')",
+    "lost_tensor": "RecvTensor call from worker:0 to ps:0 was lost by partition(",
     "dead_ps": "a session waits for ps:0 to answer",
     "endless_retries": "in force: fail('chief:0')",
     "endless_recovery": "in force: partition('ps:0', 'worker:0', refuse=True)",
