@@ -70,8 +70,8 @@ class Statement:
     writes: Sequence[Value]
     guard: Value | None
     node: Node | None
-    in_place: str = ""
-    """A template to use instead if the first value read may be overwritten."""
+    in_place: dict[int, str] | None = None
+    """Templates to use instead, by the position of a value read that may be overwritten."""
 
 
 @dataclass(frozen=True)
@@ -165,19 +165,21 @@ class Code:
             for value in statement.writes:
                 value.text = value.text or (spare.pop() if spare else next(unused))
             writes = [value.text for value in statement.writes]
-            first = statement.reads[0] if statement.in_place else None
-            overwrites = (
-                first in ended and first is not None and first.is_fresh and first.reads == 1
-            )
-            text = (statement.in_place if overwrites else statement.template).format(
-                r=reads, w=writes
-            )
+            text = _template(statement, ended).format(r=reads, w=writes)
             unread = [value.text for value in statement.writes if value.unit and not value.reads]
             spare += unread
             if cleared := [name for name in freed if name not in writes] + unread:
                 text += f"; {' = '.join(cleared)} = None"
             lines.append((("  " if guard else " ") + text, statement.node))
         return lines
+
+
+def _template(statement: Statement, ended: list[Value]) -> str:
+    for position, template in (statement.in_place or {}).items():
+        value = statement.reads[position]
+        if value.is_fresh and value.reads == 1 and value in ended:
+            return template
+    return statement.template
 
 
 def _used_by(statement: Statement) -> Sequence[Value]:

@@ -28,7 +28,8 @@ from simcluster.kernels.control import (
     SWITCHES,
 )
 from simcluster.kernels.plumbing import identity
-from simcluster.kernels.registry import status_of
+from simcluster.kernels.registry import OpDef, status_of
+from simcluster.runtime.program import arithmetic
 from simcluster.runtime.program.code import Code, Kind, Program, Statement, Unit, Value
 from simcluster.runtime.program.scopes import Scope, members_in_order
 from simcluster.wire import keys
@@ -181,9 +182,11 @@ class _Compiler:
         outputs = [Value(block) for _ in range(count)]
         for value, arg in zip(outputs, definition.outputs, strict=False):
             value.is_reference = arg.is_ref
-        if definition.symbol and not any(value.is_reference for value in reads):
+        if templates := self._arithmetic(definition, kernel, reads):
             outputs[0].is_fresh = True
-            self._code.add(block, _arithmetic(definition.symbol, reads, outputs, guard, node))
+            self._code.add(
+                block, Statement(templates[0], reads, outputs, guard, node, templates[1])
+            )
             return block, outputs
         targets = ", ".join(f"{{w[{port}]}}" for port in range(count))
         if outputs:
@@ -191,6 +194,18 @@ class _Compiler:
             call = f"{targets}{',' * definition.returns_sequence} = {call}"
         self._emit(block, call, reads, outputs, guard, node)
         return block, outputs
+
+    def _arithmetic(
+        self, definition: OpDef, kernel: Any, reads: list[Value]
+    ) -> arithmetic.Templates | None:
+        if any(value.is_reference for value in reads):
+            return None
+        if definition.symbol:
+            return arithmetic.binary(self._code, definition.symbol, reads)
+        if isinstance(kernel, np.ufunc) and len(reads) == 1:
+            keeps_type = definition.inputs[0].type == definition.outputs[0].type
+            return arithmetic.unary(self._code, kernel) if keeps_type else None
+        return None
 
     def _key(self, node: Node, scope: Scope) -> str:
         prefix = keys.key_prefix(node.attrs)
@@ -295,23 +310,6 @@ class _Compiler:
         guard = self._guards[node.name, 0]
         assert guard is not None
         return guard.text
-
-
-def _arithmetic(
-    symbol: str, reads: list[Value], outputs: list[Value], guard: Guard, node: Node
-) -> Statement:
-    def operand(index: int) -> str:
-        value = reads[index]
-        if not value.scalar_text:
-            return f"{{r[{index}]}}"
-        return f"({value.text} if type({{r[{1 - index}]}}) is ndarray else {value.scalar_text})"
-
-    statement = Statement(
-        f"{{w[0]}} = {operand(0)} {symbol} {operand(1)}", reads, outputs, guard, node
-    )
-    if reads[1].scalar_text:
-        statement.in_place = f"{{r[0]}} {symbol}= {operand(1)}; {{w[0]}} = {{r[0]}}"
-    return statement
 
 
 def _choose_port(selector: Any, count: int) -> int:
