@@ -6,13 +6,12 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import ml_dtypes
-
 from simcluster.errors import InvalidArgumentError, UnimplementedError
 from simcluster.kernels.arguments import check_shape, vector
 from simcluster.kernels.registry import Array, Kernel, Namespace, op
 from simcluster.kernels.widening import widen, widening
 from simcluster.kernels.windows import Window, output_shape, taps, window_over
+from simcluster.wire.dtypes import limits_of
 
 _Ints = Sequence[int]
 _NEAR_MAXIMUM = 1e-5
@@ -174,7 +173,6 @@ def _populations(xp: Namespace, window: Window, dtype: Any) -> Array:
 
 @functools.cache
 def _lowest(dtype: Any) -> Array:
-    limits_of: Any = ml_dtypes.iinfo if dtype.kind in "iu" else ml_dtypes.finfo
     return limits_of(dtype).min
 
 

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import ml_dtypes
 import numpy as np
 
 from simcluster.errors import InvalidArgumentError
@@ -12,6 +9,7 @@ from simcluster.kernels.arguments import check_shape
 from simcluster.kernels.arithmetic import divide_toward_zero
 from simcluster.kernels.registry import Array, Namespace, op
 from simcluster.kernels.rows import as_rows, checked_rows, fold_rows
+from simcluster.wire.dtypes import limits_of
 
 _UFUNCS = {"Sum": "add", "Prod": "multiply", "Min": "minimum", "Max": "maximum"}
 _SORTED = "data: T, segment_ids: Tindices -> output: T"
@@ -88,7 +86,6 @@ def _define_sorted_extreme(kind: str) -> None:
 def _identity(kind: str, dtype: np.dtype[np.generic]) -> Array:
     if kind in ("Sum", "Prod"):
         return int(kind == "Prod")
-    limits_of: Any = np.iinfo if dtype.kind in "iu" else ml_dtypes.finfo
     limits = limits_of(dtype)
     return limits.max if kind == "Min" else limits.min
 

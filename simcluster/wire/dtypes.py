@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes  # noqa: F401  # Teaches numpy the name "bfloat16".
 import numpy as np
 
 from simcluster.errors import InvalidArgumentError, UnimplementedError
@@ -38,18 +38,22 @@ class DType(enum.Enum):
     uint32 = 22
     uint64 = 23
 
-    @property
+    @functools.cached_property
     def numpy(self) -> np.dtype[Any]:
         """Strings are arrays of `bytes` objects. Resources and variants are not arrays."""
-        if self not in _TO_NUMPY:
+        if self in (DType.resource, DType.variant):
             raise UnimplementedError(f"a value of type {self.name} cannot be used as an array")
-        return _TO_NUMPY[self]
+        if self is DType.bfloat16:
+            return np.dtype(_ml_dtypes().bfloat16)
+        return np.dtype(object if self is DType.string else self.name)
 
     @staticmethod
+    @functools.lru_cache(maxsize=256)
     def of(dtype: np.dtype[Any]) -> DType:
-        if dtype not in _FROM_NUMPY:
+        name = "string" if dtype.kind == "O" else dtype.name
+        if name not in DType.__members__ or not dtype.isnative:
             raise UnimplementedError(f"arrays of type {dtype} are not supported")
-        return _FROM_NUMPY[dtype]
+        return DType[name]
 
     @staticmethod
     def from_wire(number: int) -> DType:
@@ -61,13 +65,21 @@ class DType(enum.Enum):
         raise InvalidArgumentError(f"{number} is not a tensor type")
 
 
-_TO_NUMPY: dict[DType, np.dtype[Any]] = {
-    dtype: np.dtype(object if dtype is DType.string else dtype.name)
-    for dtype in DType
-    if dtype not in (DType.resource, DType.variant)
-}
-_FROM_NUMPY = {numpy: dtype for dtype, numpy in _TO_NUMPY.items()}
 _FROM_WIRE = {dtype.value: dtype for dtype in DType}
+
+
+def limits_of(dtype: np.dtype[Any]) -> Any:
+    """Has the `min` and the `max` of an integer or a floating type."""
+    if dtype.kind in "iu":
+        return np.iinfo(dtype)
+    return np.finfo(dtype) if dtype.kind == "f" else _ml_dtypes().finfo(dtype)
+
+
+def _ml_dtypes() -> Any:
+    # Importing it takes longer than starting a cluster does.
+    import ml_dtypes
+
+    return ml_dtypes
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def encode_tensor(value: Any, proto: TensorProto, name: str = "") -> None:
         raise ResourceExhaustedError(
             f"tensor {name} has {size} bytes; the limit of a message is {MAX_MESSAGE_BYTES}"
         )
-    proto.dtype = dtype.value  # type: ignore[assignment]
+    proto.dtype = dtype.value
     for extent in value.shape:
         proto.tensor_shape.dim.add(size=extent)
     if dtype is DType.string:

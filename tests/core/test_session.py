@@ -1,6 +1,7 @@
 """Our own client, on a cluster and in the caller's process."""
 
 import collections
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -192,3 +193,11 @@ def test_the_default_path_and_plain_grpc_tell_the_same_story(cluster_factory):
 
     assert ("worker:1", "ps:0", "RecvTensor") in calls(True)
     assert calls(True) == calls(False)
+
+
+def test_bfloat16_is_loaded_only_by_tasks_that_meet_it(cluster, cluster_session):
+    with sg.device("worker:1"):
+        x = sg.placeholder("float32", ())
+        rounded = x.astype("bfloat16").astype("float32")
+    assert cluster_session.run(rounded, {x: 257}) == 256
+    assert cluster.run(lambda task: "ml_dtypes" in sys.modules) == [False, True]

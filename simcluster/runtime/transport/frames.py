@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import array
 import collections
+import functools
 import marshal
 import mmap
 import os
@@ -36,8 +37,8 @@ _LENGTH = struct.Struct("<Q")
 _READ_SIZE = 64 << 10
 _DESCRIPTORS_PER_WRITE = 16
 _ANCILLARY_SIZE = socket.CMSG_SPACE(4 * _DESCRIPTORS_PER_WRITE)
-_DTYPES = {d.value: d.numpy for d in DType if d not in (DType.resource, DType.variant)}
-_NUMBERS = {dtype: number for number, dtype in _DTYPES.items()}
+_dtype_of = functools.cache(lambda number: DType(number).numpy)
+_number_of = functools.cache(lambda dtype: DType.of(dtype).value)
 _STRING = DType.string.value
 
 
@@ -123,9 +124,9 @@ class FrameSocket:
             os.close(self._descriptors.pop())
 
     def _pack(self, tensor: Any) -> tuple[Any, ...]:
-        number = _NUMBERS.get(getattr(tensor, "dtype", None))  # type: ignore[arg-type]
-        if number is None:
+        if not hasattr(tensor, "dtype"):
             raise UnimplementedError(f"a {type(tensor).__name__} cannot leave its task")
+        number = _number_of(tensor.dtype)
         if number == _STRING:
             return number, tensor.shape, tensor.ravel().tolist()
         if tensor.nbytes < SHARED_FROM_BYTES:
@@ -139,8 +140,8 @@ class FrameSocket:
 
     def _unpack(self, number: int, shape: tuple[int, ...], content: Any) -> Any:
         if type(content) is bytes:
-            return np.ndarray(shape, _DTYPES[number], content)
+            return np.ndarray(shape, _dtype_of(number), content)
         if number == _STRING:
             return np.array(content, object).reshape(shape)
         chunk, offset, flag = content
-        return borrow(self._chunks[chunk], offset, flag, _DTYPES[number], shape)
+        return borrow(self._chunks[chunk], offset, flag, _dtype_of(number), shape)
