@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import socket
 import weakref
 from typing import Any, Protocol
 
-from simcluster.errors import CancelledError, DeadlineExceededError, UnavailableError, from_code
+from simcluster.errors import CancelledError, DeadlineExceededError, UnavailableError
 from simcluster.names import Address, Peer
 from simcluster.runtime.transport import frames
 from simcluster.runtime.transport.arena import Arena
@@ -30,6 +31,10 @@ def open_channel(target: str, config: ConfigProto) -> Channel:
     return TaskChannel(Address.parse(target), config.rpc_options)
 
 
+def unanswered(master: str, method: str, timeout: float | None) -> DeadlineExceededError:
+    return DeadlineExceededError(f"{master} did not answer {method} within {timeout:g} s")
+
+
 class TaskChannel:
     """Takes the same-host path if the task offers it, and gRPC otherwise."""
 
@@ -40,6 +45,7 @@ class TaskChannel:
         self._grpc: Any = None
         self._grpc_in_use: weakref.WeakSet[Any] = weakref.WeakSet()
         self._is_closed = False
+        _channels.add(self)
 
     def call(self, method: str, request: Any, tensors: Tensors, timeout: float | None) -> Message:
         try:
@@ -49,9 +55,7 @@ class TaskChannel:
                     return self._call_on(connection, METHODS[method], request, tensors, timeout)
             return self._call_over_grpc(METHODS[method], request, tensors, timeout)
         except TimeoutError:
-            raise DeadlineExceededError(
-                f"the master at {self._peer.address} did not answer {method} within {timeout:g} s"
-            ) from None
+            raise unanswered(f"the master at {self._peer.address}", method, timeout) from None
         except (UnavailableError, CancelledError):
             self._check_open()
             raise
@@ -67,6 +71,12 @@ class TaskChannel:
                 self._idle.pop().close()
         for channel in list(self._grpc_in_use):
             channel.close()
+
+    def leave_to_parent(self) -> None:
+        """After a fork. On a shared connection each process would read the other's replies."""
+        inherited, self._idle, self._busy = [*self._idle, *self._busy], [], set()
+        for connection in inherited:
+            connection.close()
 
     def _check_open(self) -> None:
         if self._is_closed:
@@ -101,6 +111,8 @@ class TaskChannel:
                 pass
             kind, _, first, second, lent = received[0]
             results = [tensor.copy() for tensor in lent]
+            # Closing ends the loans, so the task may have written over what was being copied.
+            self._check_open()
         except BaseException as error:
             connection.close()
             if isinstance(error, ConnectionResetError):
@@ -111,8 +123,8 @@ class TaskChannel:
         self._idle.append(connection)
         if self._is_closed:
             self.close()
-        if kind == frames.ERROR:
-            raise from_code(first, second)
+        if kind != frames.REPLY:
+            raise frames.failure(kind, first, second)
         return method.response.FromString(first), results
 
     def _call_over_grpc(
@@ -139,3 +151,14 @@ class TaskChannel:
             raise remote.status_of_call(error, self._peer) from None
         response, results = remote.decode_reply(method, data)
         return response, [tensor.copy() for tensor in results]
+
+
+_channels: weakref.WeakSet[TaskChannel] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for channel in _channels:
+        channel.leave_to_parent()
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 import uvloop
 
+from simcluster.client.channel import unanswered
 from simcluster.errors import CancelledError
 from simcluster.names import CLIENT
 from simcluster.runtime.identity import cluster_def
 from simcluster.runtime.task import TaskOptions, TaskRuntime
 from simcluster.wire.config_pb2 import ConfigProto, ServerDef
 from simcluster.wire.methods import Message, Tensors
+
+_JOIN_SECONDS = 0.4
 
 
 class InProcessChannel:
@@ -36,7 +39,9 @@ class InProcessChannel:
         feeds = [tensor.copy() for tensor in tensors]
         future = asyncio.run_coroutine_threadsafe(self._answer(method, request, feeds), self._loop)
         try:
-            response, results = future.result()
+            response, results = future.result(timeout)
+        except TimeoutError:
+            raise unanswered("the local master", method, timeout) from None
         except concurrent.futures.CancelledError:
             raise CancelledError("Session has been closed.") from None
         finally:
@@ -46,7 +51,8 @@ class InProcessChannel:
     def close(self) -> None:
         self._loop.call_soon_threadsafe(self._closed.set)
         if threading.current_thread() is not self._thread:
-            self._thread.join()
+            # A kernel cannot be interrupted. The thread then ends after it.
+            self._thread.join(_JOIN_SECONDS)
 
     async def _answer(self, method: str, request: Any, tensors: Tensors) -> Message:
         # This runs in a copy of the caller's context, where numpy may be set to warn.

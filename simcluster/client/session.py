@@ -20,6 +20,7 @@ from simcluster.wire.graph_pb2 import GraphDef
 from simcluster.wire.messages import as_message
 
 _CLOSE_SECONDS = 1.5
+_RESET_SECONDS = 15.0
 _GRACE_SECONDS = 1.0
 """The master enforces a timeout and explains it. We give up on the master this much later."""
 
@@ -44,7 +45,8 @@ class Session:
         if isinstance(graph, Graph):
             self._graph = graph
         elif graph is not None:
-            self.extend(graph)
+            self._unsent.append(as_message(GraphDef, graph))
+            self._feed_types.learn(import_graph(self._unsent[0]).values())
         self._channel = open_channel(target, self._config)
         self._close = weakref.finalize(self, _close, self._channel, self._handle)
         self._close.atexit = False
@@ -56,11 +58,13 @@ class Session:
         self.close()
 
     def extend(self, graph_def: Any) -> None:
-        """Add the nodes of a GraphDef."""
-        message = as_message(GraphDef, graph_def)
+        """Add the nodes of a GraphDef. If they are refused, the session stays as it was."""
+        message, patience = as_message(GraphDef, graph_def), self._patience(0)
+        nodes = import_graph(message).values()
         with self._lock:
-            self._feed_types.learn(import_graph(message).values())
-            self._unsent.append(message)
+            self._send_pending(patience)
+            self._send(message, patience)
+            self._feed_types.learn(nodes)
 
     def run(
         self,
@@ -116,7 +120,7 @@ class Session:
     def reset(target: str, containers: Sequence[str] = ()) -> None:
         """Close the master's sessions, and clear the default container or the named ones."""
         with contextlib.closing(open_channel(target, ConfigProto())) as channel:
-            channel.call("Reset", pb.ResetRequest(container=containers), (), None)
+            channel.call("Reset", pb.ResetRequest(container=containers), (), _RESET_SECONDS)
 
     def _add_fetch(self, request: pb.RunStepRequest, tensors: dict[str, Any], fetch: Any) -> None:
         name = self._name(fetch)
@@ -142,19 +146,24 @@ class Session:
 
     def _synchronise(self, patience: float | None) -> str:
         """Bring the master's copy of the graph up to date, and return the session's handle."""
-        if not self._close.alive:
-            raise UsageError("the session is closed")
         with self._lock:
             if self._graph is None and not self._feed_types and default_graph().nodes:
                 self._graph = default_graph()
-            if self._graph is not None and (new := self._graph.nodes[self._sent_nodes :]):
-                self._feed_types.learn(new)
-                self._unsent.append(export_graph(new))
-                self._sent_nodes += len(new)
-            while self._unsent or not self._handle:
-                self._send(self._unsent[0] if self._unsent else GraphDef(), patience)
-                del self._unsent[:1]
+            self._send_pending(patience)
+            if not self._handle:
+                self._send(GraphDef(), patience)
         return self._handle[0]
+
+    def _send_pending(self, patience: float | None) -> None:
+        if not self._close.alive:
+            raise UsageError("the session is closed")
+        if self._graph is not None and (new := self._graph.nodes[self._sent_nodes :]):
+            self._feed_types.learn(new)
+            self._unsent.append(export_graph(new))
+            self._sent_nodes += len(new)
+        while self._unsent:
+            self._send(self._unsent[0], patience)
+            del self._unsent[0]
 
     def _send(self, graph_def: GraphDef, patience: float | None) -> None:
         if not self._handle:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 from collections.abc import Mapping
 
-from simcluster.errors import InvalidArgumentError
+from simcluster.errors import InvalidArgumentError, UnimplementedError
 from simcluster.names import Address, Peer, long_name
 from simcluster.wire.config_pb2 import ClusterDef, DeviceAttributes, ServerDef
 
@@ -24,7 +24,8 @@ class Identity:
     def __init__(self, server_def: ServerDef) -> None:
         if server_def.protocol not in ("", "grpc"):
             raise InvalidArgumentError(f"the protocol {server_def.protocol!r} is not 'grpc'")
-        self.server_def = server_def
+        if server_def.replica:
+            raise UnimplementedError("a ServerDef.replica other than 0 is not supported")
         self.config = server_def.default_session_config
         self.job = server_def.job_name
         self.name = f"{self.job}:{server_def.task_index}"
@@ -60,10 +61,13 @@ class Identity:
         if not cluster.job:
             return self.roster
         known = {peer.address.numeric: peer for peer in self.roster.values()}
-        return {
-            name: known.get(address.numeric) or Peer(name, address)
-            for name, address in _addresses(cluster).items()
-        }
+        roster: Roster = {}
+        names: dict[Address, str] = {}
+        for name, address in _addresses(cluster).items():
+            if (other := names.setdefault(address.numeric, name)) != name:
+                raise InvalidArgumentError(f"cluster_def puts both {other} and {name} at {address}")
+            roster[name] = known.get(address.numeric) or Peer(name, address)
+        return roster
 
 
 def peer_in(roster: Roster, task: str) -> Peer:

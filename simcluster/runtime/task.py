@@ -56,10 +56,12 @@ class TaskRuntime:
         journal = Journal(layout.journal(identity.name) if layout else None)
         board = Board(options.directory)
         self.gate = Gate(identity.name, options.seed, board, journal, fire)
-        self.peers = Peers(identity.me, self, identity.config.rpc_options, options.same_host)
+        # Peers look for a task at its address. If it listens elsewhere, they come by a proxy.
+        self.same_host = options.same_host and server_def.port in (0, identity.me.address.port)
+        self.peers = Peers(identity.me, self, identity.config.rpc_options, self.same_host)
         self.gate.before_firing = self.peers.flush
         self._steps = Steps(self.gate, self.peers)
-        self.gate.abort_step = self._steps.abort
+        self.gate.abort_step = self.abort_step = self._steps.abort
         roots = [os.getcwd(), tempfile.gettempdir(), "/tmp", "/var/tmp", *options.file_roots]
         private = layout.disk(identity.name) if layout and options.private_disk else None
         disk = Disk(identity.name, roots, private, self.gate.before_write)

@@ -26,6 +26,6 @@ def start_task(
     listening = Address(address.numeric.host, server_def.port or address.port)
     # Until the loop runs again nothing is served, so no caller sees one listener without the other.
     GrpcServer(listening, runtime, server_def.default_session_config.rpc_options)
-    if options.same_host:
+    if runtime.same_host:
         local.listen(listening, runtime.peers.arena, runtime)
     return runtime

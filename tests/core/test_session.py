@@ -13,6 +13,7 @@ from simcluster import errors
 from simcluster import graph as sg
 from simcluster.faults import op, rpc
 from simcluster.graph.graphdef import export_graph
+from tests.core.processes import run_python
 
 both_paths = pytest.mark.parametrize("same_host", [True, False], ids=["same host", "grpc"])
 
@@ -201,3 +202,34 @@ def test_bfloat16_is_loaded_only_by_tasks_that_meet_it(cluster, cluster_session)
         rounded = x.astype("bfloat16").astype("float32")
     assert cluster_session.run(rounded, {x: 257}) == 256
     assert cluster.run(lambda task: "ml_dtypes" in sys.modules) == [False, True]
+
+
+def test_a_refused_extension_leaves_the_session_as_it_was(model):
+    session, x, y = model
+    with sg.Graph() as other:
+        sg.placeholder("int32", (), name="x")
+    with pytest.raises(errors.InvalidArgumentError, match="'x'"):
+        session.extend(export_graph(other.nodes))
+    assert session.run(y, {x: [1.5]}) == [3]
+
+
+def test_a_cluster_def_cannot_name_one_task_twice(cluster):
+    tasks = dict.fromkeys([0, 1], cluster["chief:0"].address)
+    session = cluster.session({"cluster_def": {"job": [{"name": "w", "tasks": tasks}]}})
+    with pytest.raises(errors.InvalidArgumentError, match="both w:0 and w:1"):
+        session.list_devices()
+
+
+def test_a_forked_process_gets_its_own_answers(cluster):
+    script = """if True:
+        import os, sys, simcluster
+        from simcluster import graph as sg
+        x = sg.placeholder("int32", ())
+        y, session = x + 1, simcluster.Session(sys.argv[1])
+        session.run(y, {x: 0})
+        child = os.fork()
+        assert all(session.run(y, {x: child}, timeout=10) == child + 1 for _ in range(200))
+        sys.exit(child and os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    result = run_python("-c", script, cluster.target)
+    assert result.returncode == 0, result.stderr

@@ -94,7 +94,7 @@ def test_only_an_immutable_tensor_is_copied_once():
 def test_the_loans_of_a_dead_borrower_end():
     arena = Arena(tensors_are_immutable=True)
     with Link(arena) as dead:
-        block, _ = arena.lend(np.zeros(LARGE), dead.sender)
+        block, _ = arena.lend(np.zeros(LARGE), dead.sender.borrower)
         assert not block.is_idle()
     assert block.is_idle()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,10 +19,18 @@ class PartialRun:
         self.step_id = new_id()
         self.is_over = False
         self._plan = plan
+        self._turn = asyncio.Lock()
         self._unfed = _positions(plan.signature.feeds)
         self._unfetched = _positions(plan.signature.fetches)
 
     async def advance(self, signature: Signature, feeds: Tensors) -> list[Any]:
+        """Calls take turns, since a task keeps one waiter for each step."""
+        async with self._turn:
+            if self.is_over:
+                raise InvalidArgumentError("The partial run is over.")
+            return await self._advance(signature, feeds)
+
+    async def _advance(self, signature: Signature, feeds: Tensors) -> list[Any]:
         fed = _take(self._unfed, signature.feeds, "feed", "fed")
         fetched = _take(self._unfetched, signature.fetches, "fetch", "fetched")
         unfed = {tensor: index for tensor, index in self._unfed.items() if index not in fed}

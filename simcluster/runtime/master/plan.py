@@ -38,6 +38,8 @@ class Plan:
         self.runs = 0
         self._peers = peers
         self._parts: list[_Part] = []
+        self._registered: dict[str, _Part] = {}
+        self._registering = asyncio.Lock()
         self._dtypes = [dtype.numpy for dtype in graph.feed_dtypes]
         self._tidies_itself = False
 
@@ -53,10 +55,17 @@ class Plan:
         ]
 
     async def register(self, session: str, roster: Roster, config: ConfigProto) -> None:
-        parts = self.graph.parts
-        self._parts = await all_of(
-            self._register(session, roster[task], nodes, config) for task, nodes in parts.items()
-        )
+        """Each task gets its partition once, however many steps ask or have failed before."""
+
+        async def register_with(task: str) -> None:
+            nodes = self.graph.parts[task]
+            self._registered[task] = await self._register(session, roster[task], nodes, config)
+
+        async with self._registering:
+            missing = [task for task in self.graph.parts if task not in self._registered]
+            # A failure must not cancel the others, whose tasks would keep graphs unknown to us.
+            await asyncio.gather(*map(register_with, missing))
+        self._parts = [self._registered[task] for task in self.graph.parts]
         # Our own tasks drop a step once its tensors are pushed; others wait to be told.
         self._tidies_itself = all(self._peers.is_on_same_host(part.peer) for part in self._parts)
 
@@ -74,6 +83,8 @@ class Plan:
         """Feeds and fetches go by their positions in the signature."""
         for index, tensor in feeds.items():
             if tensor.dtype != self._dtypes[index]:
+                if is_partial:
+                    self.clean_up(step_id)
                 name, expected = self.signature.feeds[index], self.graph.feed_dtypes[index].name
                 raise InvalidArgumentError(f"{name} is {expected}, and was fed {tensor.dtype}")
         calls: list[asyncio.Future[Message]] = []

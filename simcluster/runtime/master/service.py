@@ -40,7 +40,7 @@ class Master:
             )
         session.extend(request.graph_def)
         self.sessions[session.handle] = session
-        self._totals[OPEN_SESSIONS] += 1
+        self._totals[OPEN_SESSIONS] = len(self.sessions)
         return pb.CreateSessionResponse(session_handle=session.handle), ()
 
     async def ExtendSession(self, request: pb.ExtendSessionRequest, _: Tensors) -> Message:
@@ -106,19 +106,22 @@ class Master:
         return pb.ListDevicesResponse(local_device=local, remote_device=remote), ()
 
     async def CloseSession(self, request: pb.CloseSessionRequest, _: Tensors) -> Message:
-        session = self._session(request.session_handle)
-        del self.sessions[session.handle]
-        self._totals[OPEN_SESSIONS] -= 1
-        await session.close()
+        await self._close([self._session(request.session_handle)])
         return pb.CloseSessionResponse(), ()
 
     async def Reset(self, request: pb.ResetRequest, _: Tensors) -> Message:
         config = ConfigProto(device_filters=request.device_filters)
         members = Members(self._identity, self._peers, config)
-        sessions, self.sessions = self.sessions, {}
-        await asyncio.gather(*(session.close() for session in sessions.values()))
+        await self._close(list(self.sessions.values()))
         await members.clear(request.container)
         return pb.ResetResponse(), ()
+
+    async def _close(self, sessions: list[MasterSession]) -> None:
+        for session in sessions:
+            del self.sessions[session.handle]
+        self._totals[OPEN_SESSIONS] = len(self.sessions)
+        # Nobody could close them again, so this goes on if the caller gives up.
+        await asyncio.shield(asyncio.gather(*(session.close() for session in sessions)))
 
     def _session(self, handle: str) -> MasterSession:
         if handle not in self.sessions:

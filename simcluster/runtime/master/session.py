@@ -8,11 +8,7 @@ import secrets
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, TypeVar
 
-from simcluster.errors import (
-    CancelledError,
-    DeadlineExceededError,
-    InvalidArgumentError,
-)
+from simcluster.errors import CancelledError, DeadlineExceededError, InvalidArgumentError
 from simcluster.faults.board import Board
 from simcluster.faults.triggers import Moment
 from simcluster.graph.fuse import fuse
@@ -56,6 +52,7 @@ class MasterSession:
         self._board = board
         self._planner = Planner(config)
         self._plans: dict[Signature, Plan] = {}
+        self._unregistered: dict[Signature, Plan] = {}
         self._opening = asyncio.Lock()
         self._is_open = self._was_contacted = self._is_closed = False
         has_metadata = config.experimental.HasField("session_metadata")
@@ -189,9 +186,17 @@ class MasterSession:
         )
 
     async def _plan(self, signature: Signature) -> Plan:
-        if signature in self._plans:
-            return self._plans[signature]
         await self.open()
+        if signature not in self._plans:
+            if signature not in self._unregistered:
+                self._unregistered[signature] = self._new_plan(signature)
+            plan = self._unregistered[signature]
+            await plan.register(self.handle, self.members.roster, self._config)
+            self._plans[signature] = plan
+            self._unregistered.pop(signature, None)
+        return self._plans[signature]
+
+    def _new_plan(self, signature: Signature) -> Plan:
         roster = self.members.roster
         graph = self._planner.plan(
             signature,
@@ -203,9 +208,7 @@ class MasterSession:
         if jit_level > 0 and not signature.as_written:
             for task in graph.parts.keys() & self.members.ours:
                 graph.parts[task] = fuse(graph.parts[task])
-        plan = Plan(signature, graph, self._peers)
-        await plan.register(self.handle, roster, self._config)
-        return self._plans.setdefault(signature, plan)
+        return Plan(signature, graph, self._peers)
 
 
 def signature_of(options: CallableOptions) -> Signature:

@@ -12,19 +12,27 @@ import mmap
 import os
 import weakref
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from simcluster import system
+from simcluster.errors import ResourceExhaustedError
 
 _FLAGS = mmap.PAGESIZE
 _CHUNK = 256 << 20
 _REUSE_ATTEMPTS = 8
 
 
-class Borrower(Protocol):
-    closed: bool
+def exhausted(action: str, error: OSError) -> ResourceExhaustedError:
+    return ResourceExhaustedError(f"process {os.getpid()} cannot {action}: {error.strerror}")
+
+
+@dataclass(slots=True)
+class Borrower:
+    """Not the connection itself: that holds the arena, and the two would outlive their use."""
+
+    is_gone: bool = False
 
 
 class Chunk:
@@ -32,9 +40,12 @@ class Chunk:
 
     def __init__(self, number: int, size: int) -> None:
         self.number = number
-        self.descriptor = system.anonymous_file(size)
-        weakref.finalize(self, os.close, self.descriptor)
-        self.memory = mmap.mmap(self.descriptor, size)
+        try:
+            self.descriptor = system.anonymous_file(size)
+            weakref.finalize(self, os.close, self.descriptor)
+            self.memory = mmap.mmap(self.descriptor, size)
+        except OSError as error:
+            raise exhausted("make shared memory", error) from None
         self.used = 0
 
 
@@ -50,7 +61,7 @@ class Block:
         self.loans = {
             flag: borrower
             for flag, borrower in self.loans.items()
-            if flags[offset + flag] and not borrower.closed
+            if flags[offset + flag] and not borrower.is_gone
         }
         return not self.loans
 

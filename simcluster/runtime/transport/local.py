@@ -6,15 +6,19 @@ import asyncio
 import functools
 import itertools
 import socket
+import sys
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
 
 from simcluster import system
-from simcluster.errors import StatusError, from_code
+from simcluster.errors import StatusError
+from simcluster.kernels.registry import status_of
 from simcluster.names import CLIENT, Address, Peer
 from simcluster.runtime.transport import frames
 from simcluster.runtime.transport.arena import Arena
 from simcluster.wire.methods import METHODS, Message, Method, Tensors, parse
+
+_ACCEPT_AGAIN_SECONDS = 0.1
 
 
 class Endpoint(Protocol):
@@ -25,6 +29,8 @@ class Endpoint(Protocol):
     ) -> Coroutine[Any, Any, Message]: ...
 
     def accept_tensor(self, step_id: int, session: str, key: str, tensor: Any) -> None: ...
+
+    def abort_step(self, step_id: int, error: StatusError) -> None: ...
 
 
 class _Connection:
@@ -134,7 +140,7 @@ class Outgoing(_Connection):
         if kind == frames.REPLY:
             call.set_result((call.method.response.FromString(b), tensors))
         else:
-            call.set_exception(from_code(b, c))
+            call.set_exception(frames.failure(kind, b, c))
 
 
 class _Incoming(_Connection):
@@ -158,17 +164,26 @@ class _Incoming(_Connection):
             self._serving.pop(a).cancel()
         elif kind == frames.HELLO:
             self._caller = a
+        elif kind == frames.UNREADABLE:
+            if b == frames.TENSOR:
+                self._endpoint.abort_step(a, frames.failure(kind, b, c))
+            else:
+                self._refuse(a, frames.failure(kind, b, c))
+            self.flush()
 
     async def _answer(self, number: int, method: str, data: bytes, tensors: Tensors) -> None:
         try:
             request = parse(METHODS[method].request, data)
             response, tensors = await self._endpoint.serve(method, self._caller, request, tensors)
             self.frames.queue(frames.REPLY, number, response.SerializeToString(), None, tensors)
-        except StatusError as error:
-            self.frames.queue(frames.ERROR, number, int(error.code), error.message)
+        except Exception as error:
+            self._refuse(number, status_of(error))
         finally:
             self._serving.pop(number, None)
         self.flush()
+
+    def _refuse(self, number: int, error: StatusError) -> None:
+        self.frames.queue(frames.ERROR, number, int(error.code), error.message)
 
 
 def listen(address: Address, arena: Arena, endpoint: Endpoint) -> None:
@@ -178,13 +193,21 @@ def listen(address: Address, arena: Arena, endpoint: Endpoint) -> None:
     listener.bind(system.local_socket_name(str(address.numeric)))
     listener.listen(socket.SOMAXCONN)
     listener.setblocking(False)
+    loop = asyncio.get_running_loop()
 
     def accept() -> None:
-        connection, _ = listener.accept()
+        try:
+            connection, _ = listener.accept()
+        except OSError as error:
+            # The caller keeps its place in the queue, which would wake the loop without end.
+            print(f"{address} cannot accept a connection: {error.strerror}", file=sys.stderr)
+            loop.remove_reader(listener.fileno())
+            loop.call_later(_ACCEPT_AGAIN_SECONDS, loop.add_reader, listener.fileno(), accept)
+            return
         if system.peer_is_same_user(connection):
             connection.setblocking(False)
             _Incoming(connection, arena, endpoint)
         else:
             connection.close()
 
-    asyncio.get_running_loop().add_reader(listener.fileno(), accept)
+    loop.add_reader(listener.fileno(), accept)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from typing import Any
 
+from simcluster.errors import StatusError
 from simcluster.names import Address, Peer
 from simcluster.runtime.transport import frames
 from simcluster.runtime.transport.arena import Arena
@@ -26,10 +27,14 @@ class Peers:
     def call(
         self, peer: Peer, method: str, request: Any, tensors: Tensors = ()
     ) -> asyncio.Future[Message]:
+        """Every failure comes through the future, so that one call cannot stop a batch."""
         if peer == self.me:
             return asyncio.ensure_future(self._endpoint.serve(method, peer.name, request, tensors))
-        if connection := self._connect(peer):
-            return connection.call(METHODS[method], request, tensors)
+        try:
+            if connection := self._connect(peer):
+                return connection.call(METHODS[method], request, tensors)
+        except StatusError as error:
+            return asyncio.ensure_future(_raise(error))
         if peer.address not in self._channels:
             self._channels[peer.address] = Channels(self.me.name, peer, self._options)
         channels = self._channels[peer.address]
@@ -62,3 +67,7 @@ class Peers:
             socket, self.arena, self.me.name, peer
         )
         return connection
+
+
+async def _raise(error: StatusError) -> Message:
+    raise error
