@@ -20,11 +20,12 @@ class SignatureError(UsageError, TypeError):
 
 
 def checked(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
-    """Python names a keyword that it does not know. Name the ones that it does know, too."""
+    """Show a wrong argument at the caller's line, and name the valid keywords beside a bad one."""
     signature = inspect.signature(function)
 
     @functools.wraps(function)
     def call(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
+        __tracebackhide__ = True
         try:
             signature.bind_partial(*arguments, **keywords)
             signature.bind(*arguments, **keywords)
@@ -35,7 +36,11 @@ def checked(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _
                 if name != "self"
             )
             raise SignatureError(f"{function.__name__}(): {error}; it takes {valid}") from None
-        return function(*arguments, **keywords)
+        try:
+            return function(*arguments, **keywords)
+        except UsageError as error:
+            error.__traceback__ = None
+            raise
 
     return call
 

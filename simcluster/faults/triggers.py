@@ -11,9 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from simcluster.errors import UsageError
-from simcluster.faults.arguments import checked, require_count
-from simcluster.faults.arguments import require_choice as require_choice
-from simcluster.faults.arguments import require_number as require_number
+from simcluster.faults.arguments import checked, require_choice, require_count, require_number
 
 RPC_METHODS = (
     *("CreateSession", "ExtendSession", "RunStep", "PartialRunSetup", "MakeCallable"),
@@ -101,7 +99,9 @@ class Trigger:
             case "op":
                 return any(_glob(name, self.pattern) for name in (moment.subject, *moment.names))
             case "write":
-                return _glob(moment.subject, os.path.join("*", self.pattern))
+                # A star crosses directories, and "**/" may also stand for none.
+                ending = os.path.join("*", os.path.normpath(self.pattern))
+                return any(_glob(moment.subject, p) for p in (ending, ending.replace("**/", "")))
         return re.search(self.pattern, moment.subject) is not None
 
     def names_tensor(self, name: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import random
 import shutil
@@ -22,7 +23,7 @@ from simcluster.errors import (
     TaskDiedError,
     UsageError,
 )
-from simcluster.faults.arguments import require_number
+from simcluster.faults.arguments import checked, require_number
 from simcluster.faults.model import Fault
 from simcluster.faults.triggers import Selector
 from simcluster.history.layout import Layout
@@ -79,7 +80,8 @@ class Cluster:
         self.stacks: dict[str, str] = {}
         """Of each task, taken when the cluster was found stalled."""
         self.first_death = 0.0
-        self.is_closed = False
+        self.closed_at = math.inf
+        """When its tasks were stopped for good, on the history's clock."""
         self._problems: list[ClusterError] = []
         self._reported: set[FaultHandle] = set()
         self._sessions: weakref.WeakSet[Session] = weakref.WeakSet()
@@ -122,6 +124,16 @@ class Cluster:
     def __iter__(self) -> Iterator[Task]:
         return iter(self.tasks)
 
+    def __contains__(self, name: str | Task) -> bool:
+        try:
+            return bool(self.topology.select([name]))
+        except UsageError:
+            return False
+
+    @property
+    def is_closed(self) -> bool:
+        return self.closed_at < math.inf
+
     @property
     def spec(self) -> dict[str, Any]:
         """As `tf.train.ClusterSpec` takes it: a list of addresses, or a dict for a sparse job."""
@@ -145,11 +157,11 @@ class Cluster:
         self._sessions.add(session)
         return session
 
+    @checked
     def run(
         self,
         fn: Callable[[RunningTask], _Result],
         on: Selector = "worker:*",
-        *,
         timeout: float | None = None,
     ) -> list[_Result]:
         """Call `fn(task)` inside each of those tasks at once. Results are in task order."""
@@ -265,7 +277,7 @@ class Cluster:
     def _stop(self) -> None:
         with self._closing:
             if not self.is_closed:
-                self.is_closed = True
+                self.closed_at = self.history.now
                 self.injector.close()
                 stop_all(self.tasks)
 

@@ -42,8 +42,8 @@ class Faults:
     def kill(
         self,
         task: Selector,
-        *,
         restart_after: float | None = None,
+        *,
         at: At = None,
         must_fire: bool = True,
     ) -> FaultHandle:
@@ -59,9 +59,9 @@ class Faults:
     def preempt(
         self,
         task: Selector,
-        *,
         notice: float = 0.0,
         restart_after: float | None = None,
+        *,
         at: At = None,
         must_fire: bool = True,
     ) -> FaultHandle:
@@ -81,7 +81,7 @@ class Faults:
 
     @checked
     def start_late(
-        self, task: Selector, *, seconds: float | None = None, at: At = None, must_fire: bool = True
+        self, task: Selector, seconds: float | None = None, *, at: At = None, must_fire: bool = True
     ) -> FaultHandle:
         """Take the task away now, and bring it up after `seconds` or at the trigger."""
         if (seconds is None) == (at is None):
@@ -94,18 +94,18 @@ class Faults:
 
     @checked
     def fail(
-        self, task: Selector, *, code: Any = "UNAVAILABLE", at: At = None, must_fire: bool = True
+        self, task: Selector, code: Any = "UNAVAILABLE", *, at: At = None, must_fire: bool = True
     ) -> FaultHandle:
-        """Answer calls with an error. `code` is a status code's name or number, or gRPC's enum."""
+        """Answer calls with an error. `code` is a name, a number, an enum or an error's class."""
         return self._arm("fail", task, (), at, must_fire, code=_code_name(code))
 
     @checked
     def slow(
         self,
         task: Selector,
-        *,
         seconds: float,
         jitter: float = 0.0,
+        *,
         at: At = None,
         must_fire: bool = True,
     ) -> FaultHandle:
@@ -114,7 +114,7 @@ class Faults:
 
     @checked
     def out_of_memory(
-        self, task: Selector, *, limit_bytes: int = 0, at: At = None, must_fire: bool = True
+        self, task: Selector, limit_bytes: int = 0, *, at: At = None, must_fire: bool = True
     ) -> FaultHandle:
         """A step fails with RESOURCE_EXHAUSTED at the op that takes it over the limit."""
         return self._arm("out_of_memory", task, (), at, must_fire, limit_bytes=limit_bytes)
@@ -220,9 +220,9 @@ class Faults:
         self,
         a: Selector,
         b: Selector,
-        *,
         seconds: float,
         jitter: float = 0.0,
+        *,
         one_way: bool = False,
         at: At = None,
         must_fire: bool = True,
@@ -237,8 +237,8 @@ class Faults:
         self,
         a: Selector,
         b: Selector,
-        *,
         bytes_per_second: float,
+        *,
         one_way: bool = False,
         at: At = None,
         must_fire: bool = True,
@@ -249,14 +249,17 @@ class Faults:
 
     # Partitions by shape. They take the keywords of `partition`, and leave the client connected.
 
+    @checked
     def isolate(self, task: Selector, **settings: Any) -> FaultHandle:
         """Cut the task off from all the others."""
         return self.partition(task, self._all_but(task), **settings)
 
+    @checked
     def halves(self, **settings: Any) -> FaultHandle:
         """Cut the first half of the tasks, in their order, off from the second."""
         return self._split(self._cluster.topology.tasks, settings)
 
+    @checked
     def bridge(self, task: Selector, **settings: Any) -> FaultHandle:
         """Cut the other tasks into halves, both of which still reach this one."""
         return self._split(self._all_but(task), settings)
@@ -295,8 +298,12 @@ class Faults:
         return Fault(kind, tasks, peers, at and self.resolve(at), must_fire=must_fire, **settings)
 
 
-def _code_name(code: Any) -> str:
-    if type(code) is not bool and isinstance(code, int) and code in set(Code):
-        return Code(code).name
-    code = getattr(code, "code", code)
-    return str(getattr(code, "name", code)).strip().upper()
+def _code_name(code: Any) -> Any:
+    """What names no code is returned as it is, for `Fault` to refuse."""
+    is_number = isinstance(code, int) and not isinstance(code, bool)
+    spelling = str(getattr(code, "name", getattr(code, "__name__", code)))
+    letters = spelling.strip().upper().replace("_", "").removesuffix("ERROR")
+    for known in Code:
+        if code == known if is_number else letters == known.name.replace("_", ""):
+            return known.name
+    return code

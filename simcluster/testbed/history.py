@@ -13,12 +13,12 @@ from simcluster.faults.triggers import RPC_METHODS, Moment, Selector, Trigger
 from simcluster.history.events import FIELDS, KINDS, Event, events_of
 from simcluster.history.journal import Header, Journal, header_of, read_journal
 from simcluster.names import CLIENT
+from simcluster.testbed.handle import WAIT_SECONDS
 from simcluster.testbed.logs import LogFollower
 
 if TYPE_CHECKING:
     from simcluster.testbed.cluster import Cluster
 
-WAIT_SECONDS = 30.0
 _POLL_SECONDS = 0.002
 
 
@@ -33,11 +33,14 @@ class History:
         self._journal: Journal | None = Journal(cluster.layout.journal(CLIENT))
         self._writing = threading.Lock()
 
+    @checked
     def events(
         self, kind: str | Iterable[str] | None = None, task: Selector | None = None, **details: Any
     ) -> list[Event]:
         """The events so far, in order, of those kinds and tasks and with those details."""
-        kinds = KINDS if kind is None else [kind] if isinstance(kind, str) else list(kind)
+        given = KINDS if kind is None else [kind] if isinstance(kind, str) else kind
+        # A call goes by the name of its trigger too.
+        kinds = ["call" if name == "rpc" else name for name in given]
         for name in kinds:
             require_choice("the kind", name, KINDS)
         tasks = None if task is None else self._cluster.topology.select(task, client=True)
@@ -50,14 +53,15 @@ class History:
 
     @checked
     def wait_for(
-        self, trigger: Trigger | Callable[[Event], bool], timeout: float = WAIT_SECONDS
+        self, trigger: Trigger | Callable[[Event], bool], timeout: float | None = WAIT_SECONDS
     ) -> Event:
         """Wait for a trigger's moment, or for an event that a function accepts, and return it.
 
         What has already happened counts, so no wait starts too late. Only ops are not recorded:
         `op` counts from this call on.
         """
-        require_number("timeout", timeout)
+        __tracebackhide__ = True
+        timeout = threading.TIMEOUT_MAX if timeout is None else require_number("timeout", timeout)
         if isinstance(trigger, Trigger):
             trigger = self._cluster.faults.resolve(trigger)
             if trigger.kind in ("op", "after"):
@@ -74,6 +78,7 @@ class History:
             + self._cluster.diagnose()
         )
 
+    @checked
     def counts(self, task: Selector = "*") -> dict[str, dict[str, int]]:
         """What each running task holds now; see `Task.live_counts`."""
         tasks = [self._cluster[name] for name in self._cluster.topology.select(task)]

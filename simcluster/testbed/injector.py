@@ -14,7 +14,7 @@ from simcluster.faults.model import WATCH, Fault
 from simcluster.faults.schedule import Entry
 from simcluster.faults.triggers import Trigger
 from simcluster.names import CLIENT
-from simcluster.testbed.handle import FaultHandle as FaultHandle
+from simcluster.testbed.handle import FaultHandle
 from simcluster.testbed.logs import LogFollower
 from simcluster.testbed.outages import Outages
 from simcluster.testbed.task import Task

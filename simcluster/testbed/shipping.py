@@ -67,9 +67,9 @@ def pack_function(function: Callable[[Any], Any]) -> bytes:
             pickler.dump(dict(pickler.classes_by_value))
         except Exception as error:
             raise UsageError(
-                f"the function cannot be sent to a task: {error}. It may use plain values such as "
-                "cluster.target, but not the cluster, a session or an open file"
-            ) from error
+                f"the function cannot be sent to a task: {error}. It cannot name the cluster, a "
+                "session or an open file. Use task.target, or put a value in a variable first"
+            ) from None
     _classes_sent.update(pickler.classes_by_value)
     return file.getvalue()
 

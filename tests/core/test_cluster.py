@@ -46,6 +46,7 @@ def test_tasks_and_addresses(cluster_factory):
     assert cluster["worker:1"] is cluster["/job:worker/task:1"] is second
     assert second.tf_config == {"cluster": cluster.spec, "task": {"type": "worker", "index": 1}}
     assert reader.name == "data_worker:0"
+    assert [name in cluster for name in (ps, "/job:ps/task:0", "ps:1")] == [True, True, False]
     for task in cluster.tasks:
         listening = [c.laddr for c in psutil.Process(task.pid).net_connections("tcp")]
         assert [(ip.removeprefix("::ffff:"), port) for ip, port in listening] == [

@@ -153,7 +153,7 @@ def test_tasks_survive_what_goes_wrong_in_a_call(cluster, function, kind, messag
 
 
 def test_mistakes_are_explained(cluster, faults):
-    with pytest.raises(UsageError, match=r"plain values such as cluster\.target"):
+    with pytest.raises(UsageError, match=r"cannot name the cluster.*task\.target"):
         cluster.run(lambda _: cluster.target)
     with pytest.raises(UsageError, match="timeout must be a number"):
         cluster.run(doubled_index, timeout="1")

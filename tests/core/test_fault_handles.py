@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from pathlib import Path
 
 import grpc
 import numpy as np
@@ -11,6 +12,7 @@ import simcluster
 from simcluster import errors
 from simcluster import graph as sg
 from simcluster.faults import after, log, op, rpc, step, tensor, write
+from simcluster.faults.triggers import Moment
 from tests.fault_rig import PATHS, failure_of, running_rig
 
 
@@ -37,8 +39,8 @@ MISTAKES = {
     "source": (lambda f: f.kill("ps:0", at=rpc("RunGraph", source="w:0")), "'w:0'.*worker:0"),
     "method": (lambda f: rpc("Rungraph"), "'Rungraph'.*RunGraph, RecvTensor"),
     "when": (lambda f: rpc("RunGraph", when="during"), "before, after"),
-    "keyword": (lambda f: f.kill("ps:0", restart_afer=1), "restart_afer.*restart_after=, at="),
-    "required keyword": (lambda f: f.delay(*LINK, second=1), "'second'.*seconds=, jitter="),
+    "keyword": (lambda f: f.kill("ps:0", restart_afer=1), "restart_afer.*restart_after, at="),
+    "required keyword": (lambda f: f.delay(*LINK, second=1), "'second'.*seconds, jitter, one_way="),
     "shape keyword": (lambda f: f.isolate("ps:0", refused=True), "refused.*refuse="),
     "trigger keyword": (lambda f: rpc("RunGraph", n=2), "'n'.*method, nth, when, source"),
     "count": (lambda f: step(0), "1 or more"),
@@ -61,8 +63,9 @@ MISTAKES = {
 def test_a_mistake_fails_at_the_call_and_arms_nothing(shared, mistake):
     call, message = MISTAKES[mistake]
     armed = shared.history.events("arm")
-    with pytest.raises(errors.UsageError, match=message):
+    with pytest.raises(errors.UsageError, match=message) as caught:
         call(shared.faults)
+    assert {entry.path.name for entry in caught.traceback.filter(caught)} == {Path(__file__).name}
     assert shared.history.events("arm") == armed
 
 
@@ -72,11 +75,45 @@ def test_a_misspelt_fault_lists_the_faults(shared):
 
 
 @pytest.mark.parametrize(
-    "code", ["aborted", 10, errors.Code.ABORTED, errors.AbortedError, grpc.StatusCode.ABORTED]
+    "code",
+    [
+        *("data_loss", "DataLoss", 15, errors.Code.DATA_LOSS, grpc.StatusCode.DATA_LOSS),
+        *(errors.DataLossError, type("DataLossError", (Exception,), {})),
+    ],
 )
 def test_codes_in_every_form(shared, code):
     with shared.faults.fail("ps:0", code=code) as handle:
-        assert handle.fault.code == "ABORTED"
+        assert handle.fault.code == "DATA_LOSS"
+
+
+@pytest.mark.parametrize(
+    ("kind", "targets", "settings"),
+    [
+        ("kill", ["ps:0"], {"restart_after": 1}),
+        ("preempt", ["ps:0"], {"notice": 1, "restart_after": 2}),
+        ("fail", ["ps:0"], {"code": "ABORTED"}),
+        ("slow", ["ps:0"], {"seconds": 2, "jitter": 1}),
+        ("delay", LINK, {"seconds": 2, "jitter": 1}),
+        ("throttle", LINK, {"bytes_per_second": 9}),
+    ],
+)
+def test_the_main_settings_can_be_positional(shared, kind, targets, settings):
+    arm = getattr(shared.faults, kind)
+    with arm(*targets, *settings.values(), at=step(1), must_fire=False) as handle:
+        assert settings.items() <= handle.fault.settings().items()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matches"),
+    [
+        ("/run/**/*.index", True),
+        ("./ckpt/**/m.index", True),
+        ("/run/**/ckpt/m.*", True),
+        ("kpt/*", False),
+    ],
+)
+def test_a_path_pattern_is_read_as_a_glob(pattern, matches):
+    assert write(pattern).matches(Moment("write", "ps:0", "/run/ckpt/m.index")) is matches
 
 
 def test_arguments_can_be_tasks_numpy_numbers_and_compiled_patterns(shared):

@@ -42,6 +42,11 @@ def test_causes_come_before_their_effects_across_tasks(rig):
     assert len({event.step_id for event in events if event.kind != "step"}) == 20
 
 
+def test_a_call_is_found_by_the_name_of_its_trigger(rig):
+    call = rig.history.wait_for(rpc("RunStep"), timeout=None)
+    assert rig.history.events("rpc", method="RunStep") == [call]
+
+
 def test_every_kind_is_recorded_and_outlives_the_cluster(rig, tmp_path):
     rig.run("train")
     save(rig, tmp_path / "model")

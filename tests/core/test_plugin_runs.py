@@ -191,6 +191,13 @@ def test_other_tests_are_not_blamed(failures):
     assert outcomes["test_after_shared"] == outcomes["test_planned"] == "passed"
 
 
+def test_the_timeline_leaves_out_the_exits_of_a_stopped_cluster(failures):
+    exits = re.findall(r" in  (\S+ exited with .*)", failures[1].output)
+    planned = [text for text in exits if not text.endswith("unplanned")]
+    assert planned == ["worker:1 exited with status -9"]
+    assert " in  worker:1 started again" in failures[1].output
+
+
 def test_a_failure_shows_logs_faults_and_a_command_that_repeats_it(failures):
     directory, run = failures
     report = run.output.partition("_ test_assertion _")[2]
