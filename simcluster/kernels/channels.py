@@ -6,6 +6,7 @@ seen as long rows that hold many positions each.
 
 from __future__ import annotations
 
+import functools
 import math
 
 from simcluster.errors import InvalidArgumentError
@@ -14,6 +15,8 @@ from simcluster.kernels.widening import widening
 
 _MANY_POSITIONS = 512
 _POSITIONS_PER_ROW = 256
+_UNBUFFERED_ROW = 8192
+"""numpy copies the operands of a ufunc into buffers when their rows are shorter."""
 
 
 def per_channel(ufunc: Kernel, x: Array, vector: Array, out: Array = None) -> Array:
@@ -21,7 +24,9 @@ def per_channel(ufunc: Kernel, x: Array, vector: Array, out: Array = None) -> Ar
     channels = len(vector)
     if x.size <= _MANY_POSITIONS * channels or not x.flags.c_contiguous:
         return ufunc(x, vector, out)
-    repeats = math.gcd(x.size // channels, _POSITIONS_PER_ROW)
+    positions = x.size // channels
+    # With only a few rows, repeating the vector would cost as much as the ufunc.
+    repeats = _divisor_near(positions, min(-(-_UNBUFFERED_ROW // channels), positions // 8))
     row = vector[None].repeat(repeats, 0).ravel()
     rows = x.reshape(-1, row.size)
     return ufunc(rows, row, None if out is None else out.reshape(rows.shape)).reshape(x.shape)
@@ -41,6 +46,13 @@ def channel_sums(xp: Namespace, x: Array, factor: Array = None) -> Array:
     elif factor is not None:
         x = x * factor
     return xp.add.reduce(x.reshape(positions, channels), 0, x.dtype)
+
+
+@functools.lru_cache(maxsize=512)
+def _divisor_near(number: int, wanted: int) -> int:
+    """One that is `wanted` or a little more, or else the greatest below it."""
+    candidates = (*range(wanted, 4 * wanted), *range(wanted, 0, -1))
+    return next(candidate for candidate in candidates if number % candidate == 0)
 
 
 @op("BiasAdd BiasAddV1", "value: T, bias: T -> output: T")

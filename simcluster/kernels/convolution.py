@@ -1,4 +1,4 @@
-"""The convolution ops: their attributes and checks. `patches` and `depthwise` do the sums."""
+"""The convolution ops: their attributes and checks. Other modules do the sums."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from simcluster.errors import InvalidArgumentError, UnimplementedError
-from simcluster.kernels import depthwise, patches
+from simcluster.kernels import dense_convolution, depthwise, patches
 from simcluster.kernels.arguments import check_shape, vector
 from simcluster.kernels.registry import Array, Kernel, Namespace, op, op_factory
 from simcluster.kernels.widening import widen
@@ -35,7 +35,7 @@ class _Convolution:
         channels: int,
     ) -> None:
         self.xp, self.is_depthwise, self.channels = xp, is_depthwise, channels
-        self.method: ModuleType = depthwise if is_depthwise else patches
+        self.method: ModuleType = depthwise if is_depthwise else dense_convolution
         self.strides, self.dilations, self.padding = strides, dilations, padding
 
     def forward(self, images: Array, filters: Array) -> Array:

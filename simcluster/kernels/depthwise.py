@@ -6,7 +6,7 @@ the window is one multiplication and one addition of the shifted images.
 
 from __future__ import annotations
 
-from simcluster.kernels.patches import batch_parts
+from simcluster.kernels.blocks import batch_parts
 from simcluster.kernels.registry import Array, Namespace
 from simcluster.kernels.windows import Region, Window, output_shape, taps
 

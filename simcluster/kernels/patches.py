@@ -8,20 +8,25 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from simcluster.kernels.blocks import batch_parts, is_small_product
 from simcluster.kernels.registry import Array, Namespace
-from simcluster.kernels.windows import Window, output_shape, taps, window_over
+from simcluster.kernels.windows import Window, interior, output_shape, padded_shape, taps
 
-_CACHED_BYTES = 1 << 19
 _SHORT_RUN = 16
-_DEVICE_BYTES = 1 << 28
+_MANY_WINDOWS = 192
 
 
 def convolve(xp: Namespace, window: Window, images: Array, filters: Array) -> Array:
     groups = images.shape[-1] // filters.shape[-2]
     result = xp.empty((len(images), *output_shape(window), filters.shape[-1]), images.dtype)
     weights = _by_group(filters, groups)
+    by_image = _is_quicker_by_image(xp, result, weights)
     for part, patches in patch_matrices(xp, window, images, groups):
-        xp.matmul(patches, weights, out=_by_group(result[part], groups))
+        rows = _by_group(result[part], groups)
+        if by_image:
+            count = len(result[part])
+            patches, rows = _by_image(patches, count), _by_image(rows, count)
+        xp.matmul(patches, weights, out=rows)
     return result
 
 
@@ -31,8 +36,14 @@ def filters_gradient(
     groups = images.shape[-1] // shape[-2]
     result = xp.zeros(shape, images.dtype)
     total = _by_group(result, groups)
+    by_image = _is_quicker_by_image(xp, grad, total)
     for part, patches in patch_matrices(xp, window, images, groups):
-        total += patches.swapaxes(1, 2) @ _by_group(grad[part], groups)
+        rows = _by_group(grad[part], groups)
+        if by_image:
+            count = len(grad[part])
+            total += (_by_image(patches, count).swapaxes(2, 3) @ _by_image(rows, count)).sum(0)
+        else:
+            total += patches.swapaxes(1, 2) @ rows
     return result
 
 
@@ -41,12 +52,6 @@ def images_gradient(
 ) -> Array:
     depth = filters.shape[-2]
     groups = channels // depth
-    mirrored = _mirrored(window)
-    # Convolving copies the gradient once for each tap. Spreading makes three passes of the result.
-    if mirrored and grad.shape[-1] <= 2 * channels:
-        flipped = xp.flip(filters, tuple(range(len(window))))
-        flipped = flipped.reshape(-1, depth, groups, grad.shape[-1] // groups).swapaxes(1, 3)
-        return convolve(xp, mirrored, grad, flipped.reshape(len(flipped), -1, channels))
     shape = (len(grad), *(slide.length for slide in window), channels)
     regions = taps(window)
     weights = filters.reshape(len(regions), depth, groups, -1).transpose(0, 2, 3, 1).copy()
@@ -69,6 +74,9 @@ def patch_matrices(
 
     A matrix is overwritten by the next one.
     """
+    if all(s.size == s.stride == 1 and s.windows == s.length for s in window):
+        yield slice(None), _by_group(images, groups)
+        return
     batch, channels = len(images), images.shape[-1]
     depth = channels // groups
     counts, sizes = output_shape(window), [slide.size for slide in window]
@@ -78,10 +86,7 @@ def patch_matrices(
 
     # With few channels a row of a window is a short run to copy. A row of an image is longer.
     planar = depth * (sizes[-1] if groups == 1 else 1) < min(_SHORT_RUN, counts[-1])
-    lengths = [
-        max(s.padding + s.length, (s.windows - 1) * s.stride + (s.size - 1) * s.dilation + 1)
-        for s in window
-    ]
+    lengths = padded_shape(window)
     if planar:
         padded = xp.moveaxis(xp.zeros((channels, step, *lengths), images.dtype), 0, -1)
         matrix = xp.empty((groups, width, step * math.prod(counts)), images.dtype).swapaxes(1, 2)
@@ -100,31 +105,23 @@ def patch_matrices(
             channel_stride,
         ),
     )
-    interior = padded[:, *(slice(s.padding, s.padding + s.length) for s in window)]
+    inside = padded[:, *interior(window)]
     cells = matrix.reshape(windows.shape)
     for part in parts:
         count = part.stop - part.start
-        interior[:count] = images[part]
+        inside[:count] = images[part]
         cells[:, :count] = windows[:, :count]
         yield part, matrix[:, : count * math.prod(counts)]
 
 
-def _mirrored(window: Window) -> Window | None:
-    """The window that leads from the outputs back to the inputs, if there is one."""
-    paddings: list[int] = []
-    for s in window:
-        paddings += ((s.size - 1) * s.dilation - s.padding, s.length - s.windows + s.padding)
-    _, sizes, strides, dilations, *_ = zip(*window, strict=True)
-    if max(strides) > 1 or min(paddings) < 0:
-        return None
-    return window_over(output_shape(window), sizes, strides, dilations, "EXPLICIT", tuple(paddings))
+def _is_quicker_by_image(xp: Namespace, outputs: Array, weights: Array) -> bool:
+    windows = math.prod(outputs.shape[1:-1])
+    return windows >= _MANY_WINDOWS and is_small_product(xp, windows, *weights.shape[1:])
 
 
-def batch_parts(xp: Namespace, batch: int, bytes_per_image: int) -> list[slice]:
-    """Cut a batch so that what is computed from each part stays in a CPU's cache."""
-    budget = _CACHED_BYTES if xp.__name__ == "numpy" else _DEVICE_BYTES
-    step = max(budget // bytes_per_image, 1)
-    return [slice(start, min(start + step, batch)) for start in range(0, batch, step)]
+def _by_image(matrices: Array, count: int) -> Array:
+    """See the matrices of the groups as [image, group, window, column]."""
+    return matrices.reshape(len(matrices), count, -1, matrices.shape[-1]).swapaxes(0, 1)
 
 
 def _by_group(x: Array, groups: int) -> Array:

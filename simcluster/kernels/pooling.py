@@ -8,9 +8,10 @@ from typing import Any
 
 from simcluster.errors import InvalidArgumentError, UnimplementedError
 from simcluster.kernels.arguments import check_shape, vector
+from simcluster.kernels.blocks import batch_parts, copy_into, packed
 from simcluster.kernels.registry import Array, Kernel, Namespace, op
 from simcluster.kernels.widening import widen, widening
-from simcluster.kernels.windows import Window, output_shape, taps, window_over
+from simcluster.kernels.windows import Slide, Window, output_shape, taps, window_over
 from simcluster.wire.dtypes import limits_of
 
 _Ints = Sequence[int]
@@ -57,18 +58,20 @@ def max_pool_grad(
     """The first maximum of each window takes its gradient."""
     window = _window(x.shape, ksize, strides, padding, explicit_paddings, y, grad)
     overlapping = any(slide.size > slide.stride for slide in window)
-    result = xp.zeros(x.shape, grad.dtype)
+    result = (xp.empty if all(map(_is_tiling, window)) else xp.zeros)(x.shape, grad.dtype)
     unclaimed = xp.ones(y.shape, bool)
     # Multiplying the bits by a mask is a selection without branches, and exact for infinities.
     bits = grad.view(f"i{grad.itemsize}")
-    for inputs, outputs in taps(window):
-        claims, still_open = x[inputs] == y[outputs], unclaimed[outputs]
+    for inputs, outputs in taps(window[1:], batch_parts(xp, len(x), y[:1].nbytes // 2)):
+        claims, still_open = packed(xp, x[inputs]) == y[outputs], unclaimed[outputs]
         claims &= still_open
         still_open ^= claims
-        share = (bits[outputs] * claims).view(grad.dtype)
+        share = claims.astype(bits.dtype)  # A product of mixed types would go through buffers.
+        share *= bits[outputs]
+        share = share.view(grad.dtype)
         if overlapping:
-            share += result[inputs]
-        result[inputs] = share
+            share += packed(xp, result[inputs])
+        copy_into(xp, result[inputs], share)
     return result
 
 
@@ -123,6 +126,9 @@ def avg_pool_grad(
     shares = shares / _populations(xp, window, shares.dtype)
     for axis in reversed(_moving_axes(window)):
         slide, leading = window[axis], (slice(None),) * axis
+        if _is_tiling(slide):
+            shares = shares.repeat(slide.size, axis)
+            continue
         spread = xp.zeros(_resized(shares.shape, axis, slide.length), shares.dtype)
         for inputs, outputs in slide.taps:
             target = spread[*leading, inputs]
@@ -174,6 +180,12 @@ def _populations(xp: Namespace, window: Window, dtype: Any) -> Array:
 @functools.cache
 def _lowest(dtype: Any) -> Array:
     return limits_of(dtype).min
+
+
+def _is_tiling(slide: Slide) -> bool:
+    """Whether each input is in exactly one window, and no window has padding."""
+    covered = slide.windows * slide.size
+    return slide.size == slide.stride and not slide.padding and covered == slide.length
 
 
 def _moving_axes(window: Window) -> list[int]:

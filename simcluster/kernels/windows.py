@@ -56,12 +56,35 @@ def output_shape(window: Window) -> tuple[int, ...]:
     return tuple(slide.windows for slide in window)
 
 
-def taps(window: Window) -> list[tuple[Region, Region]]:
-    """`Slide.taps` for all axes at once, in row-major order."""
+def taps(window: Window, *parts: list[slice]) -> list[tuple[Region, Region]]:
+    """`Slide.taps` for all axes at once, in row-major order. `parts` cut any axes before them."""
+    inputs, outputs = zip(*[zip(*slide.taps, strict=True) for slide in window], strict=True)
+    regions = itertools.product(*parts, *inputs), itertools.product(*parts, *outputs)
+    return list(zip(*regions, strict=True))
+
+
+def padded_shape(window: Window) -> list[int]:
+    """Room for the input and for every window."""
     return [
-        (tuple(inputs for inputs, _ in tap), tuple(outputs for _, outputs in tap))
-        for tap in itertools.product(*(slide.taps for slide in window))
+        max(s.padding + s.length, (s.windows - 1) * s.stride + (s.size - 1) * s.dilation + 1)
+        for s in window
     ]
+
+
+def interior(window: Window) -> list[slice]:
+    """Where the input lies in `padded_shape`."""
+    return [slice(s.padding, s.padding + s.length) for s in window]
+
+
+def mirrored(window: Window) -> Window | None:
+    """The window that leads from the outputs back to the inputs, if there is one."""
+    paddings: list[int] = []
+    for s in window:
+        paddings += ((s.size - 1) * s.dilation - s.padding, s.length - s.windows + s.padding)
+    _, sizes, strides, dilations, *_ = zip(*window, strict=True)
+    if max(strides) > 1 or min(paddings) < 0:
+        return None
+    return window_over(output_shape(window), sizes, strides, dilations, "EXPLICIT", tuple(paddings))
 
 
 def channel_axis(data_format: str) -> int:

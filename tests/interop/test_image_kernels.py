@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simcluster.errors import InvalidArgumentError, UnimplementedError
-from simcluster.kernels import patches
+from simcluster.kernels import blocks
 from tests.interop.oracle import assert_same, run_stock
 from tests.kernel_cases import CASES
 from tests.kernel_cases.images import batch_norm_calls, draw_convolution, ints
@@ -71,7 +71,7 @@ def test_convolution_with_channels_first(op, data):
 def test_convolution_does_not_depend_on_how_the_batch_is_cut(cached_bytes, call):
     whole = convolve_both_ways("Conv2D", *call)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(patches, "_CACHED_BYTES", cached_bytes)
+        patch.setattr(blocks, "_CACHED_BYTES", cached_bytes)
         for ours, reference in zip(convolve_both_ways("Conv2D", *call), whole, strict=True):
             assert_same(ours, reference)
 
