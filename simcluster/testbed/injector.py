@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from simcluster.testbed.cluster import Cluster
 
 _LOG_POLL_SECONDS = 0.002
+_DEADLY = ("kill", "preempt", "start_late", "torn_write")
 _OVER_ONCE_FIRED = ("restart", "resume", "start_late", WATCH)
 
 
@@ -93,6 +94,10 @@ class Injector:
                 for handle in ending:
                     handle.healed = True
                 self._changed.notify_all()
+
+    def heal_all_but_deaths(self) -> None:
+        """Let every message through and every task go on, without starting a process."""
+        self.heal(*(handle for handle in self.handles if handle.fault.kind not in _DEADLY))
 
     def later(
         self, handle: FaultHandle, seconds: float, action: Callable[[FaultHandle], None]

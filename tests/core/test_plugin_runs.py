@@ -54,6 +54,19 @@ FIXTURES = """
         cluster_session.run(sg.initializer())
         assert (weights.name, cluster_session.run(weights).sum()) == ("w:0", size)
 
+    @pytest.fixture
+    def tidy(cluster, per_module):
+        yield
+        assert not cluster["chief:0"].paused and not cluster["ps:0"].alive
+        assert per_module["worker:0"].paused
+        assert "partition" not in cluster.diagnose()
+
+    def test_faults_left_in_force(tidy, faults, per_module):
+        faults.partition("client", "chief:0")
+        faults.pause("chief:0")
+        faults.kill("ps:0")
+        per_module.faults.pause("worker:0")
+
     def test_chatter(cluster):
         cluster.run(lambda task: os.write(2, b"chatter from a task"))
 """
@@ -68,7 +81,7 @@ def test_fixtures(tmp_path):
     """
     write(tmp_path / "test_b.py", source)
     run = run_pytest(tmp_path, "-rA", "--cluster-timeout=99", "--cluster-seed=4")
-    run.assert_passed(7)
+    run.assert_passed(8)
     assert "chatter from" not in run.output
     assert "replay" not in run.output
     assert run.properties("test_first") == {"cluster_topology": "1w", "cluster_seed": "4"}

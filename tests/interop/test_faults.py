@@ -163,6 +163,7 @@ def test_the_timeout_ends_and_explains_a_stock_clients_hangs(pytester, monkeypat
     for case in ElementTree.parse("out.xml").iter("testcase"):
         text = case.find("failure").text
         assert "so the cluster was stopped" in text
+        assert "pybind11" not in text
         assert REASONS[case.get("name").removeprefix("test_")] in text
 
 
