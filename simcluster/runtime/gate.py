@@ -156,7 +156,9 @@ class Gate:
             self.record("reply", method, caller, step_id, status.code.name, status.message)
             if status is not error:
                 traceback.print_exc()
-            return type(status)(status.message)
+            # The caught error's traceback holds this frame, and so the tensors. Let go of it.
+            status = type(status)(status.message)
+            return status
         if method == "RecvTensor":
             key = Key.parse(request.rendezvous_key)
             size = reply[1][0].nbytes if reply[1] else -1
