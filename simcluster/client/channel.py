@@ -8,7 +8,7 @@ import socket
 import weakref
 from typing import Any, Protocol
 
-from simcluster.errors import CancelledError, DeadlineExceededError, UnavailableError
+from simcluster.errors import CancelledError, Code, DeadlineExceededError, UnavailableError
 from simcluster.names import Address, Peer
 from simcluster.runtime.transport import frames
 from simcluster.runtime.transport.arena import Arena
@@ -143,10 +143,10 @@ class TaskChannel:
                 remote.encode_request(request, tensors), timeout
             )
         except grpc.RpcError as error:
-            if error.code() is grpc.StatusCode.UNAVAILABLE:
+            if remote.failed_on_the_way(error, Code.UNAVAILABLE):
                 # It would fail at once for a while, even after the task is back.
                 self._grpc = None
-            if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED and timeout:
+            if timeout and remote.failed_on_the_way(error, Code.DEADLINE_EXCEEDED):
                 raise TimeoutError from None
             raise remote.status_of_call(error, self._peer) from None
         response, results = remote.decode_reply(method, data)

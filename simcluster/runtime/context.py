@@ -87,6 +87,9 @@ class GraphContext:
         response, (result,) = await call
         return result, response.rank
 
+    def read_file(self, path: str) -> bytes:
+        return self.disk.read(path)
+
     def save(self, prefix: str, tensors: Sequence[tuple[str, str, Any]]) -> None:
         checkpoints.save(self.disk, prefix, tensors)
         self.steps.record("checkpoint", prefix, "save")

@@ -40,6 +40,11 @@ def new_id() -> int:
     return _ids.getrandbits(55) + 1
 
 
+def _afresh(error: StatusError) -> StatusError:
+    """An error that is kept is never raised: its traceback would keep tensors alive."""
+    return type(error)(error.message)
+
+
 @dataclass(frozen=True, slots=True)
 class Edge:
     """What is known, before any step, of one `_Send` or `_Recv`."""
@@ -65,7 +70,7 @@ class Steps:
         """Raises the error of a step that has failed."""
         if step_id not in self.live:
             if failure := self._failures.get(step_id):
-                raise type(failure)(failure.message)
+                raise _afresh(failure)
             self.live[step_id] = Step(self, step_id)
         return self.live[step_id]
 
@@ -74,7 +79,7 @@ class Steps:
 
     def abort(self, step_id: int, error: StatusError) -> None:
         """Free all that the step holds, and refuse what still comes for it."""
-        self._failures.setdefault(step_id, type(error)(error.message))
+        self._failures.setdefault(step_id, _afresh(error))
         if len(self._failures) > _REMEMBERED_FAILURES:
             del self._failures[next(iter(self._failures))]
         if step := self.live.pop(step_id, None):
@@ -128,7 +133,7 @@ class Step:
             self._steps.abort(self.id, CancelledError("the step was cancelled"))
             raise
         if self._error:
-            raise self._error
+            raise _afresh(self._error)
         if is_last:
             self._has_answered = True
             self._retire_if_done()
@@ -145,14 +150,14 @@ class Step:
             self._retire_if_done()
 
     def stop(self, error: StatusError) -> None:
-        self._error = self._error or error
+        self._error = self._error or _afresh(error)
         if self._execution:
             self._execution.stop()
         for transfer in self._transfers:
             transfer.cancel()
         for slot in self._outbox.values():
             if not slot.done():
-                slot.set_exception(type(error)(error.message))
+                slot.set_exception(_afresh(error))
         self._inbox.clear()
         self._outbox.clear()
         self._fetched.clear()

@@ -26,6 +26,7 @@ from simcluster.kernels.registry import status_of
 from simcluster.names import CLIENT, Address
 from simcluster.runtime.transport.local import Endpoint
 from simcluster.runtime.transport.remote import (
+    ANSWERED,
     CALLER_HEADER,
     UNLIMITED_MESSAGES,
     compression_options,
@@ -106,11 +107,13 @@ class _Call:
         try:
             self._finish(await self._reply_to(data), 0, b"")
         except Exception as error:
-            status = status_of(error)
-            details = status.message.encode(errors="replace")[:_MAX_DETAILS_BYTES]
-            self._finish(None, int(status.code), details.decode(errors="ignore").encode())
+            self._refuse(status_of(error))
         finally:
             self._task = None
+
+    def _refuse(self, error: StatusError) -> None:
+        details = error.message.encode(errors="replace")[:_MAX_DETAILS_BYTES]
+        self._finish(None, int(error.code), details.decode(errors="ignore").encode())
 
     async def _reply_to(self, data: bytes | None) -> bytes:
         path = self._event.call_details.method
@@ -131,9 +134,10 @@ class _Call:
             return serialize(method.response(status_code=error.code, status_error_message=text), ())
 
     def _finish(self, response: bytes | None, code: int, details: bytes) -> None:
+        trailers = (ANSWERED,) if code else None
         operations = [
             cygrpc.SendInitialMetadataOperation(None, _NO_FLAGS),
-            cygrpc.SendStatusFromServerOperation(None, code, details, _NO_FLAGS),
+            cygrpc.SendStatusFromServerOperation(trailers, code, details, _NO_FLAGS),
         ]
         if self._timer:
             self._timer.cancel()

@@ -233,3 +233,25 @@ def test_a_forked_process_gets_its_own_answers(cluster):
     """
     result = run_python("-c", script, cluster.target)
     assert result.returncode == 0, result.stderr
+
+
+def test_a_cluster_def_can_borrow_a_task_whose_master_has_the_same_name(cluster, cluster_factory):
+    other = cluster_factory("1w")
+    tasks = {0: cluster["chief:0"].address, 1: other["worker:0"].address}
+    with sg.Graph() as graph, sg.device("worker:1"):
+        one = sg.constant(1)
+    config = {"cluster_def": {"job": [{"name": "worker", "tasks": tasks}]}}
+    borrower = cluster.session(config, graph=graph)
+    assert borrower.run(one) == 1
+    other.session().list_devices()
+    assert borrower.run(one) == 1
+
+
+@both_paths
+def test_a_master_that_answers_is_not_blamed_for_a_dead_task(cluster_factory, same_host):
+    cluster = cluster_factory(same_host=same_host)
+    cluster.faults.kill("ps:0")
+    with pytest.raises(errors.DeadlineExceededError, match="waits for ps:0"):
+        cluster.session({"operation_timeout_in_ms": 400}).list_devices()
+    with pytest.raises(errors.UnavailableError, match=r"^UNAVAILABLE: ps:0 at"):
+        simcluster.Session.reset(cluster.target)

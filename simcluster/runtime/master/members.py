@@ -41,12 +41,18 @@ async def all_of(calls: Iterable[Awaitable[_Result]]) -> list[_Result]:
         future.add_done_callback(check)
     try:
         return [await future for future in futures]
-    except BaseException:
+    except BaseException as error:
         cancel_all()
-        task = asyncio.current_task()
-        if failures and not (task and task.cancelling()):
+        # A future holds its error. If that held our callers' frames, their tensors would stay.
+        error.__traceback__ = None
+        if failures and not _is_cancelling():
             raise type(failures[0])(*failures[0].args) from None
         raise
+
+
+def _is_cancelling() -> bool:
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())
 
 
 def in_background(call: asyncio.Future[Any]) -> asyncio.Future[Any]:
@@ -124,7 +130,9 @@ class Members:
         request = pb.CreateWorkerSessionRequest(
             session_handle=handle,
             isolate_session_state=config.isolate_session_state,
-            master_task=long_name(self._identity.name),
+            # A task ends the sessions of this master's earlier lives. With a cluster_def it may
+            # also serve another cluster's master of the same name.
+            master_task=f"{long_name(self._identity.name)} at {self._identity.me.address}",
             master_incarnation=self._identity.incarnation,
         )
         if config.cluster_def.job:

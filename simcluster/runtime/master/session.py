@@ -135,6 +135,8 @@ class MasterSession:
             raise
         finally:
             self._active.discard(task)
+            # A task holds its error, whose traceback holds this frame and the step's tensors.
+            del task
 
     async def _explained(
         self, work: Coroutine[Any, Any, _Result], step_id: int, limit: float, timeout: float
@@ -152,6 +154,7 @@ class MasterSession:
             return task.result()
         finally:
             task.cancel()
+            del task
 
     async def _run(
         self,

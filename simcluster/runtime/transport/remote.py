@@ -15,6 +15,8 @@ from simcluster.wire.config_pb2 import RPCOptions
 from simcluster.wire.methods import Message, Method, Tensors, deserialize, serialize
 
 CALLER_HEADER = "simcluster-caller"
+ANSWERED = ("simcluster-answered", "1")
+"""A trailer: the error is the task's answer, and says nothing about the way to the task."""
 
 UNLIMITED_MESSAGES = (("grpc.max_receive_message_length", -1), ("grpc.max_send_message_length", -1))
 CHANNEL_OPTIONS = (
@@ -54,9 +56,15 @@ def decode_reply(method: Method, data: bytes) -> Message:
     return response, tensors
 
 
+def failed_on_the_way(error: Any, code: Code) -> bool:
+    return error.code().value[0] == code and ANSWERED not in tuple(error.trailing_metadata() or ())
+
+
 def status_of_call(error: Any, peer: Peer) -> StatusError:
-    code, details = error.code().value[0], error.details() or ""
-    return unreachable(peer, details) if code == Code.UNAVAILABLE else from_code(code, details)
+    details = error.details() or ""
+    if failed_on_the_way(error, Code.UNAVAILABLE):
+        return unreachable(peer, details)
+    return from_code(error.code().value[0], details)
 
 
 class Channels:
