@@ -5,11 +5,15 @@ Layouts are those of `patches`, which can compute any of them.
 
 from __future__ import annotations
 
-from simcluster.kernels import patches, strips, winograd
+import math
+
+from simcluster.kernels import mirroring, patches, strips, winograd
 from simcluster.kernels.registry import Array, Namespace
-from simcluster.kernels.windows import Window, mirrored
+from simcluster.kernels.windows import Window
 
 _LARGE = 4096
+_SPREADING_COST = 48
+"""Adding a share to the result takes as long as so many multiplications."""
 
 
 def convolve(xp: Namespace, window: Window, images: Array, filters: Array) -> Array:
@@ -33,17 +37,39 @@ def filters_gradient(
 def images_gradient(
     xp: Namespace, window: Window, filters: Array, grad: Array, channels: int
 ) -> Array:
-    """Where it can be, this is a convolution of the gradient with the flipped filters."""
-    backwards = mirrored(window)
+    backwards = mirroring.mirrored(window)
     plain = _is_large_and_plain(window, grad, channels, filters.shape)
-    if backwards and plain and winograd.pays(backwards, len(grad), filters.shape):
-        result = winograd.convolve(xp, backwards, grad, _flipped(filters, channels))
+    if backwards and all(slide.stride == 1 for slide in window):
+        result = _mirrored_convolution(xp, backwards, filters, grad, channels, plain)
+        if result is not None:
+            return result
+    elif backwards and plain and _phases_pay(window, backwards, grad.shape[-1]):
+        phases = mirroring.by_phase(xp, window, filters)
+        result = _mirrored_convolution(xp, backwards, phases, grad, phases.shape[-2], plain)
+        if result is not None and _is_finite(xp, result):
+            return mirroring.interleaved(xp, window, result)
+    return patches.images_gradient(xp, window, filters, grad, channels)
+
+
+def _mirrored_convolution(
+    xp: Namespace, backwards: Window, filters: Array, grad: Array, channels: int, plain: bool
+) -> Array | None:
+    """None if spreading each tap's share over the result is quicker."""
+    if plain and winograd.pays(backwards, len(grad), filters.shape):
+        result = winograd.convolve(xp, backwards, grad, mirroring.flipped(filters, channels))
         if _is_finite(xp, result):
             return result
     # Convolving copies the gradient once for each tap. Spreading makes three passes of the result.
-    if backwards and grad.shape[-1] <= 2 * channels:
-        return convolve(xp, backwards, grad, _flipped(filters, channels))
-    return patches.images_gradient(xp, window, filters, grad, channels)
+    if grad.shape[-1] <= 4 * channels:
+        return convolve(xp, backwards, grad, mirroring.flipped(filters, channels))
+    return None
+
+
+def _phases_pay(window: Window, backwards: Window, outputs: int) -> bool:
+    """Whether multiplying by the missing taps costs less than spreading the real ones."""
+    taps = math.prod(slide.size for slide in window)
+    padded = math.prod(back.size * s.stride for s, back in zip(window, backwards, strict=True))
+    return (padded - taps) * outputs < taps * _SPREADING_COST
 
 
 def _is_large_and_plain(window: Window, x: Array, channels: int, filters: tuple[int, ...]) -> bool:
@@ -54,11 +80,5 @@ def _is_large_and_plain(window: Window, x: Array, channels: int, filters: tuple[
 
 
 def _is_finite(xp: Namespace, result: Array) -> bool:
-    """If not, Winograd's method has spread an infinity or a NaN over whole tiles."""
+    """If not, an infinity or a NaN may have leaked through a tile or a missing tap."""
     return bool(xp.isfinite(xp.vdot(result, result)))
-
-
-def _flipped(filters: Array, channels: int) -> Array:
-    *sizes, depth, _ = filters.shape
-    by_group = filters.reshape(-1, depth, channels // depth, filters.shape[-1] * depth // channels)
-    return by_group[::-1].swapaxes(1, 3).reshape(*sizes, -1, channels)

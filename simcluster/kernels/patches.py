@@ -116,7 +116,8 @@ def patch_matrices(
 
 def _is_quicker_by_image(xp: Namespace, outputs: Array, weights: Array) -> bool:
     windows = math.prod(outputs.shape[1:-1])
-    return windows >= _MANY_WINDOWS and is_small_product(xp, windows, *weights.shape[1:])
+    is_wide = windows >= _MANY_WINDOWS and weights.shape[-1] >= _SHORT_RUN
+    return is_wide and is_small_product(xp, windows, *weights.shape[1:])
 
 
 def _by_image(matrices: Array, count: int) -> Array:

@@ -13,17 +13,18 @@ from simcluster.kernels.blocks import batch_parts, copy_into, is_small_product
 from simcluster.kernels.registry import Array, Namespace
 from simcluster.kernels.windows import Window, interior, padded_shape
 
-_MIN_ROWS = 6
+_MIN_SIDE = 8
 _COLUMN_COUNTS = (64, 32)
 
 
 def outputs_per_product(xp: Namespace, window: Window, filters: tuple[int, ...]) -> int:
     """How many channels of a row to compute at once, or 0 if this method would be slow."""
     rows, depth, outputs = window[1].windows, math.prod(filters[:-1]), filters[-1]
-    if window[0].size == 1:  # Windows in a strip would not overlap.
+    # Windows of one row do not overlap in a strip, and a thin product is mostly overhead.
+    if window[0].size == 1 or min(rows, outputs) < _MIN_SIDE:
         return 0
     for count in (*_COLUMN_COUNTS, outputs):
-        if rows >= _MIN_ROWS and outputs % count == 0 and is_small_product(xp, rows, depth, count):
+        if outputs % count == 0 and is_small_product(xp, rows, depth, count):
             return count
     return 0
 

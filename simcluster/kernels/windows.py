@@ -76,17 +76,6 @@ def interior(window: Window) -> list[slice]:
     return [slice(s.padding, s.padding + s.length) for s in window]
 
 
-def mirrored(window: Window) -> Window | None:
-    """The window that leads from the outputs back to the inputs, if there is one."""
-    paddings: list[int] = []
-    for s in window:
-        paddings += ((s.size - 1) * s.dilation - s.padding, s.length - s.windows + s.padding)
-    _, sizes, strides, dilations, *_ = zip(*window, strict=True)
-    if max(strides) > 1 or min(paddings) < 0:
-        return None
-    return window_over(output_shape(window), sizes, strides, dilations, "EXPLICIT", tuple(paddings))
-
-
 def channel_axis(data_format: str) -> int:
     return 1 if data_format.startswith("NC") else -1
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simcluster.errors import InvalidArgumentError, UnimplementedError
-from simcluster.kernels import blocks
+from simcluster.kernels import blocks, dense_convolution, strips, winograd
 from tests.interop.oracle import assert_same, run_stock
 from tests.kernel_cases import CASES
 from tests.kernel_cases.images import batch_norm_calls, draw_convolution, ints
@@ -73,6 +73,19 @@ def test_convolution_does_not_depend_on_how_the_batch_is_cut(cached_bytes, call)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(blocks, "_CACHED_BYTES", cached_bytes)
         for ours, reference in zip(convolve_both_ways("Conv2D", *call), whole, strict=True):
+            assert_same(ours, reference)
+
+
+@given(convolutions("Conv2D"))
+def test_the_methods_for_large_convolutions_agree_on_small_ones(call):
+    expected = convolve_both_ways("Conv2D", *call)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blocks, "_has_small_kernels", lambda: True)
+        patch.setattr(blocks, "_WORTH_A_VIEW", 1)
+        patch.setattr(dense_convolution, "_LARGE", 1)
+        patch.setattr(strips, "_MIN_SIDE", 1)
+        patch.setattr(winograd, "_CALL_COST", -np.inf)
+        for ours, reference in zip(convolve_both_ways("Conv2D", *call), expected, strict=True):
             assert_same(ours, reference)
 
 

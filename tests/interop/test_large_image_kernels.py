@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from simcluster.kernels import blocks, strips, winograd
+from simcluster.kernels import blocks, mirroring, strips, winograd
 from tests.interop.oracle import assert_same, assert_same_call, run_stock
 from tests.kernel_cases.images import ints
 from tests.kernel_runner import run_kernel
@@ -11,6 +11,7 @@ from tests.kernel_runner import run_kernel
 EXPLICIT = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 2, 0, 1, 2, 0, 0]}
 SAME, VALID = {"padding": "SAME"}, {"padding": "VALID"}
 FORWARD, BOTH_GRADIENTS = {"strips.convolve"}, {"winograd.convolve", "winograd.filters_gradient"}
+PHASES = {"mirroring.interleaved"}
 
 
 def normal(*shape, dtype="float32"):
@@ -39,6 +40,7 @@ def methods_used(monkeypatch):
     watch(strips, "convolve")
     watch(winograd, "convolve")
     watch(winograd, "filters_gradient")
+    watch(mirroring, "interleaved")
     return used
 
 
@@ -65,11 +67,12 @@ def convolution_calls(images, filters, attrs):
         ((50, 4, 4, 64), (3, 3, 64, 64), (1, 1), SAME, BOTH_GRADIENTS),
         ((23, 28, 28, 1), (5, 5, 1, 8), (1, 1), SAME, FORWARD),
         ((7, 21, 30, 16), (2, 4, 16, 24), (1, 1), SAME, FORWARD),
-        ((23, 31, 32, 16), (3, 3, 16, 32), (2, 2), SAME, FORWARD),
-        ((7, 33, 35, 8), (4, 5, 8, 16), (3, 2), EXPLICIT, FORWARD),
-        ((7, 33, 35, 8), (2, 2, 8, 16), (3, 3), VALID, FORWARD),
+        ((23, 31, 32, 16), (3, 3, 16, 32), (2, 2), SAME, FORWARD | PHASES),
+        ((23, 28, 28, 16), (5, 5, 16, 64), (2, 2), SAME, FORWARD | PHASES | {"winograd.convolve"}),
+        ((7, 33, 35, 8), (4, 5, 8, 16), (3, 2), EXPLICIT, FORWARD | PHASES),
+        ((7, 33, 35, 8), (2, 2, 8, 16), (3, 3), VALID, FORWARD | PHASES),
         ((7, 16, 16, 32), (1, 1, 32, 48), (1, 1), SAME, set()),
-        ((7, 32, 32, 16), (1, 1, 16, 8), (2, 2), SAME, set()),
+        ((7, 32, 32, 16), (1, 1, 16, 8), (2, 2), SAME, PHASES),
     ],
 )
 def test_convolution(
@@ -84,8 +87,9 @@ def test_convolution(
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 @pytest.mark.parametrize("op", ["Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter"])
-def test_a_value_that_is_not_finite_spoils_only_its_own_windows(op, value, small_kernels):
-    attrs = {"strides": [1, 1, 1, 1]} | VALID
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_value_that_is_not_finite_spoils_only_its_own_windows(op, value, stride, small_kernels):
+    attrs = {"strides": [1, stride, stride, 1]} | VALID
     inputs = convolution_calls(normal(8, 18, 18, 32), normal(3, 3, 32, 32), attrs)[op]
     inputs[2 if op.endswith("Input") else 0][3, 0, 5, 7] = value
     assert_same(*run_kernel(op, inputs, attrs), *run_stock(op, inputs, attrs), slack=5)
