@@ -12,7 +12,7 @@ import pytest
 import simcluster
 from simcluster import errors
 from simcluster import graph as sg
-from simcluster.faults import log
+from simcluster.faults import log, rpc
 from simcluster.runtime.transport.frames import SHARED_FROM_BYTES
 from tests.core.processes import eventually
 
@@ -104,3 +104,39 @@ def test_reset_leaves_no_session_counted_as_open(cluster, cluster_session):
     cluster_session.list_devices()
     simcluster.Session.reset(cluster.target)
     assert cluster.history.totals().open_sessions == 0
+
+
+def stop_collecting(task):
+    gc.collect()
+    gc.disable()
+
+
+def large_arrays(task):
+    """The collector does not track arrays, only what holds them."""
+    held = gc.get_referents(*gc.get_objects())
+    held += gc.get_referents(*(item for item in held if not gc.is_tracked(item)))
+    return sum(isinstance(item, np.ndarray) and item.size == SHARED_FROM_BYTES for item in held)
+
+
+@pytest.mark.parametrize("same_host", [True, False], ids=["same host", "grpc"])
+@pytest.mark.parametrize("ending", ["bad op", "bad op in time", "timeout", "close", "dead task"])
+def test_a_failed_step_frees_its_tensors_without_a_collection(cluster_factory, same_host, ending):
+    cluster = cluster_factory("1w1ps", same_host=same_host)
+    x, y = relay()
+    with sg.device("worker:0"):
+        bad = sg.reshape(x, (7,))
+    session = cluster.session()
+    session.run(y, {x: SMALL})
+    cluster.run(stop_collecting, on=["chief:0", "worker:0"])
+    if ending in ("timeout", "close"):
+        lost = cluster.faults.drop("worker:0", "ps:0", at=rpc("RecvTensor"))
+    if ending == "dead task":
+        cluster.faults.kill("ps:0")
+    timeout = {"bad op in time": 30, "timeout": 0.2}.get(ending)
+    with ThreadPoolExecutor() as pool:
+        step = pool.submit(session.run, bad if "bad" in ending else y, {x: LARGE}, timeout=timeout)
+        if ending == "close":
+            lost.wait()
+            session.close()
+        assert isinstance(step.exception(), errors.StatusError)
+    eventually(lambda: cluster.run(large_arrays, on=["chief:0", "worker:0"]) == [0, 0])

@@ -8,12 +8,16 @@ import numpy as np
 import pytest
 
 from simcluster import graph as sg
-from simcluster.errors import Code
+from simcluster.errors import Code, UnimplementedError
 from simcluster.graph.form import Node, Output
 from simcluster.graph.graphdef import export_graph
+from simcluster.runtime.identity import cluster_def
+from simcluster.runtime.task import TaskOptions, TaskRuntime
 from simcluster.runtime.transport.remote import CHANNEL_OPTIONS
+from simcluster.wire.config_pb2 import ServerDef
 from simcluster.wire.dtypes import DType
 from simcluster.wire.methods import METHODS, deserialize, serialize
+from tests.core.processes import eventually
 
 Status = grpc.StatusCode
 
@@ -208,3 +212,36 @@ def test_tasks_listen_on_their_loopback_address_only(cluster):
     port = int(cluster["ps:0"].address.rpartition(":")[2])
     with pytest.raises(ConnectionRefusedError), socket.create_connection(("127.0.0.2", port)):
         pass
+
+
+def test_calls_of_one_partial_run_take_turns(cluster, faults, connect):
+    call = connect(cluster["chief:0"])
+    with sg.Graph() as graph, sg.device("worker:0"):
+        with sg.device("ps:0"):
+            x = sg.square(sg.placeholder("float32", (), name="x"))
+        sg.add(x, 1.0, name="first"), sg.add(x, 2.0, name="second")
+    session = call("CreateSession", graph_def=export_graph(graph.nodes)).session_handle
+    names = {"session_handle": session, "feed": ["x:0"], "fetch": ["first:0", "second:0"]}
+    handle = call("PartialRunSetup", **names).partial_run_handle
+    run = {"session_handle": session, "partial_run_handle": handle}
+    with faults.hold("ps:0", "worker:0"):
+        feed = [{"name": "x:0"}]
+        first = call.begin("RunStep", [np.float32(3)], feed=feed, fetch=["first:0"], **run)
+        eventually(lambda: cluster.history.events("call", method="RunGraph"))
+        second = call.begin("RunStep", fetch=["second:0"], **run)
+        eventually(lambda: len(cluster.history.events("call", method="RunStep")) == 2)
+    replies = [deserialize(METHODS["RunStep"].response, f.result()) for f in (first, second)]
+    assert [tensors for _, tensors in replies] == [[10], [11]]
+
+
+def test_a_server_def_is_followed_or_refused():
+    def runtime(**fields):
+        cluster = cluster_def({"ps": {0: "127.0.0.1:2222"}})
+        with np.errstate():
+            return TaskRuntime(ServerDef(cluster=cluster, job_name="ps", **fields), TaskOptions())
+
+    direct, proxied = runtime(port=2222).peers, runtime(port=2223).peers
+    assert direct.is_on_same_host(direct.me)
+    assert not proxied.is_on_same_host(proxied.me), "peers could not push tensors to it"
+    with pytest.raises(UnimplementedError, match="replica"):
+        runtime(replica=1)
