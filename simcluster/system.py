@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import resource
 import signal
 import socket
 import struct
@@ -48,6 +49,15 @@ def kill_group(leader: int) -> None:
     # macOS refuses to signal a group of zombies.
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)
+
+
+def allow_many_descriptors() -> None:
+    """Each peer takes a few, so a large cluster passes the usual soft limit of 256 or 1024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    most = 65536 if LINUX else 10240
+    wanted = most if hard == resource.RLIM_INFINITY else min(hard, most)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def keep_freed_memory() -> None:

@@ -75,6 +75,7 @@ class Process:
 
 class Launcher:
     def __init__(self) -> None:
+        system.allow_many_descriptors()
         self.directory = Path(tempfile.mkdtemp(prefix="simcluster-"))
         self.is_running = True
         self._pipe, far = Pipe.pair()

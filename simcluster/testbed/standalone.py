@@ -25,6 +25,7 @@ EXAMPLE = (
 def serve(tf_config: str, file_roots: Sequence[str]) -> None:
     """Serve until SIGINT or SIGTERM."""
     system.keep_freed_memory()
+    system.allow_many_descriptors()
     uvloop.run(_serve(_server_def(tf_config), TaskOptions(file_roots=file_roots)))
 
 

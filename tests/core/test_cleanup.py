@@ -178,3 +178,14 @@ def test_fifty_clusters_leak_nothing():
     del clusters
     gc.collect()
     assert set(directory.iterdir()) <= before[2]
+
+
+def test_a_low_soft_limit_on_descriptors_is_raised(tmp_path):
+    source = """
+        import resource, simcluster
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, 512))
+        with simcluster.Cluster("16w") as cluster:
+            print(cluster.run(lambda _: resource.getrlimit(resource.RLIMIT_NOFILE), "worker:0"))
+    """
+    done = run_python(write(tmp_path / "owner.py", source))
+    assert done.stdout == "[(512, 512)]\n", done.stderr

@@ -138,6 +138,7 @@ def test_a_seed_depends_only_on_the_runs_seed_and_the_tests_id(pytester):
         ("--cluster-runtime=tf", "*simcluster*"),
         ("--cluster-network=none", "*loopback*"),
         ("--cluster-launcher=ssh", "*local*"),
+        ("--cluster-report=/dev/null", "*--cluster-report takes a directory*"),
         ("--cluster-replay=missing.json", "*missing.json*"),
     ],
 )

@@ -224,6 +224,24 @@ def test_a_failure_shows_logs_faults_and_a_command_that_repeats_it(failures):
     assert re.findall(r"^topology .*", again.output, re.MULTILINE) == summaries
 
 
+@pytest.mark.parametrize("option", ["--cluster-report=out", "--override-ini=cache_dir=out/cache"])
+def test_files_that_cannot_be_written_do_not_end_the_run(tmp_path, option):
+    source = """
+        import pathlib, shutil
+        def test_first(cluster):
+            shutil.rmtree("out", ignore_errors=True)
+            pathlib.Path("out").touch()
+            assert False
+        def test_second(): pass
+    """
+    write(tmp_path / "test_user.py", source)
+    run = run_pytest(tmp_path, option, "-Wignore::pytest.PytestCacheWarning")
+    assert run.outcomes() == {"test_first": "failure", "test_second": "passed"}
+    has_report = "report" in option
+    assert ("could not write a report: test_user.py::test_first" in run.output) == has_report
+    assert ("--cluster-replay=" in run.output) != has_report
+
+
 def test_xdist_workers_keep_their_clusters_apart(tmp_path):
     source = """
         import os, zlib
