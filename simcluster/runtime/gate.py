@@ -152,12 +152,8 @@ class Gate:
             self.record("reply", method, caller, step_id, Code.CANCELLED.name, "")
             raise
         except Exception as error:
-            status = status_of(error)
+            status = _as_reply(error)
             self.record("reply", method, caller, step_id, status.code.name, status.message)
-            if status is not error:
-                traceback.print_exc()
-            # The caught error's traceback holds this frame, and so the tensors. Let go of it.
-            status = type(status)(status.message)
             return status
         if method == "RecvTensor":
             key = Key.parse(request.rendezvous_key)
@@ -238,6 +234,14 @@ class Gate:
     def _fire(self, number: int) -> None:
         self.before_firing()
         self._tell_owner(number)
+
+
+def _as_reply(error: Exception) -> StatusError:
+    """A copy, since the error's traceback holds the call's frames, and so its tensors."""
+    status = status_of(error)
+    if status is not error:
+        traceback.print_exception(error)
+    return type(status)(status.message)
 
 
 def _carried_names(method: str, request: Any, message: Any) -> Sequence[str]:
