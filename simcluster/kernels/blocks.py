@@ -11,7 +11,7 @@ from simcluster.kernels.registry import Array, Namespace
 
 _CACHED_BYTES = 1 << 19
 _DEVICE_BYTES = 1 << 28
-_WORTH_A_VIEW = 4096
+_WORTH_A_VIEW = 10_000
 _SMALL_PRODUCT = 100**3
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from simcluster.kernels.windows import Slide, Window, output_shape, taps, window
 from simcluster.wire.dtypes import limits_of
 
 _Ints = Sequence[int]
+_LARGE = 1 << 18
+_FEW_TAPS = 4
 _NEAR_MAXIMUM = 1e-5
 
 
@@ -32,7 +35,10 @@ def max_pool(
     window = _window(x.shape, ksize, strides, padding, explicit_paddings)
     # As in TensorFlow, a NaN is passed over, and no result is below the lowest finite number.
     lowest = _lowest(x.dtype)
-    return _pool(xp, window, widen(x), xp.fmax, lowest).astype(x.dtype, copy=False)
+    # Over a few taps, one axis at a time saves no comparisons, and its halfway result is large.
+    few_taps = x.size >= _LARGE and 1 < math.prod(ksize) <= _FEW_TAPS
+    pool = _pool_by_taps if few_taps else _pool
+    return pool(xp, window, widen(x), xp.fmax, lowest).astype(x.dtype, copy=False)
 
 
 @op("MaxPoolV2", "input: T=float32, ksize: int32, strides: int32 -> output: T")
@@ -168,6 +174,15 @@ def _pool(xp: Namespace, window: Window, x: Array, ufunc: Kernel, identity: floa
             ufunc(target, x[*leading, inputs], out=target)
         x = pooled
     return x
+
+
+def _pool_by_taps(xp: Namespace, window: Window, x: Array, ufunc: Kernel, identity: float) -> Array:
+    """Reduce all axes at once, into a part of the result that stays in the cache."""
+    result = xp.full(output_shape(window), identity, x.dtype)
+    for inputs, outputs in taps(window[1:], batch_parts(xp, len(x), 2 * result[0].nbytes)):
+        target = result[outputs]
+        ufunc(target, packed(xp, x[inputs]), out=target)
+    return result
 
 
 def _populations(xp: Namespace, window: Window, dtype: Any) -> Array:

@@ -95,18 +95,24 @@ def test_a_value_that_is_not_finite_spoils_only_its_own_windows(op, value, strid
     assert_same(*run_kernel(op, inputs, attrs), *run_stock(op, inputs, attrs), slack=5)
 
 
-@pytest.mark.parametrize("shape", [(37, 32, 32, 32), (5, 31, 33, 3)])
+@pytest.mark.parametrize("shape", [(37, 32, 32, 32), (90, 31, 33, 3)])
 @pytest.mark.parametrize(
     ("size", "stride", "padding"), [(2, 2, VALID), (2, 2, SAME), (3, 2, SAME), (2, 3, VALID)]
 )
-def test_pooling_gradients_with_ties(shape, size, stride, padding):
+def test_pooling_with_ties(shape, size, stride, padding):
     attrs = {"ksize": [1, size, size, 1], "strides": [1, stride, stride, 1]} | padding
     x = normal(*shape).round().clip(0)
-    (y,) = run_stock("MaxPool", [x], attrs)
+    (y,) = assert_same_call("MaxPool", [x], [x], attrs)
     grad = normal(*y.shape)
     grad[0, 1, 1, :2] = np.inf, np.nan
     for op, inputs in [("MaxPoolGrad", [x, y, grad]), ("AvgPoolGrad", [ints(shape), grad])]:
         assert_same_call(op, inputs, inputs, attrs)
+
+
+def test_max_pool_passes_over_nan():
+    attrs = {"ksize": [1, 2, 2, 1], "strides": [1, 2, 2, 1]} | SAME
+    x = np.random.default_rng(0).choice(np.float32([np.nan, -np.inf, 1, 2]), (20, 31, 31, 16))
+    assert_same_call("MaxPool", [x], [x], attrs)
 
 
 @pytest.mark.parametrize("shape", [(16, 32, 32, 24), (50, 7, 7, 64), (1031, 3), (600, 9000)])
