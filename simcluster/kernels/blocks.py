@@ -44,6 +44,13 @@ def packed(xp: Namespace, x: Array) -> Array:
     return result
 
 
+def strided(xp: Namespace, x: Array, shape: tuple[int, ...], strides: tuple[int, ...]) -> Array:
+    """`as_strided`, which takes longer to call than a tiny convolution takes to multiply."""
+    if xp is np and x.flags.c_contiguous and x.dtype.kind == "f":
+        return np.ndarray(shape, x.dtype, x, 0, strides)
+    return xp.lib.stride_tricks.as_strided(x, shape, strides)
+
+
 def is_small_product(xp: Namespace, rows: int, depth: int, columns: int) -> bool:
     """Whether BLAS multiplies such matrices where they lie, which beats packing larger ones."""
     return rows * depth * columns <= _SMALL_PRODUCT and xp is np and _has_small_kernels()

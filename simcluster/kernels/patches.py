@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from simcluster.kernels.blocks import batch_parts, is_small_product
+from simcluster.kernels.blocks import batch_parts, is_small_product, strided
 from simcluster.kernels.registry import Array, Namespace
 from simcluster.kernels.windows import Window, interior, output_shape, padded_shape, taps
 
@@ -94,7 +94,8 @@ def patch_matrices(
         padded = xp.zeros((step, *lengths, channels), images.dtype)
         matrix = xp.empty((groups, step * math.prod(counts), width), images.dtype)
     image_stride, *space_strides, channel_stride = padded.strides
-    windows = xp.lib.stride_tricks.as_strided(
+    windows = strided(
+        xp,
         padded,
         (groups, step, *counts, *sizes, depth),
         (

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 
-from simcluster.kernels.blocks import batch_parts, copy_into, is_small_product
+from simcluster.kernels.blocks import batch_parts, copy_into, is_small_product, strided
 from simcluster.kernels.registry import Array, Namespace
 from simcluster.kernels.windows import Window, interior, padded_shape
 
@@ -39,12 +39,11 @@ def convolve(xp: Namespace, window: Window, images: Array, filters: Array) -> Ar
     parts = batch_parts(xp, batch, 2 * across.windows * height * run * images.itemsize)
     padded = xp.zeros((parts[0].stop, height, width, channels), images.dtype)
     strips = xp.empty((len(padded), across.windows, height, run), images.dtype)
-    as_strided = xp.lib.stride_tricks.as_strided
     image, row, column, item = padded.strides
-    source = as_strided(padded, strips.shape, (image, across.stride * column, row, item))
+    source = strided(xp, padded, strips.shape, (image, across.stride * column, row, item))
     image, column, row, item = strips.strides
     shape = (len(padded), down.windows, across.windows, down.size * run)
-    windows = as_strided(strips, shape, (image, down.stride * row, column, item))
+    windows = strided(xp, strips, shape, (image, down.stride * row, column, item))
     result = xp.empty((batch, *shape[1:3], outputs), images.dtype)
     products = result.reshape(*result.shape[:3], -1, count).transpose(3, 0, 1, 2, 4)
     for part in parts:

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from simcluster.kernels.blocks import batch_parts, copy_into
+from simcluster.kernels.blocks import batch_parts, copy_into, strided
 from simcluster.kernels.registry import Array, Namespace
 from simcluster.kernels.windows import Window, output_shape
 
@@ -93,7 +93,8 @@ def _evaluate(
 def _tiles(xp: Namespace, x: Array, span: int) -> Array:
     """See [..., row, column] as [..., tile, row of the tile, column]."""
     *outer, rows, columns = x.shape
-    return xp.lib.stride_tricks.as_strided(
+    return strided(
+        xp,
         x,
         (*outer, (rows - span) // _TILE + 1, span, columns),
         (*x.strides[:-2], _TILE * x.strides[-2], *x.strides[-2:]),
