@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import threading
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -87,7 +88,7 @@ class Session:
         feeds = [(self._name(key), value) for key, value in feed_dict.items()] if feed_dict else []
         if options is not None:
             request.options.CopyFrom(as_message(RunOptions, options))
-        if timeout is not None:
+        if timeout is not None and timeout != math.inf:
             request.options.timeout_in_ms = max(round(timeout * 1000), 1)
         patience = self._patience(request.options.timeout_in_ms)
         request.session_handle = self._synchronise(patience)

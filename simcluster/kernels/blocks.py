@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 
 import numpy as np
 
@@ -58,6 +57,8 @@ def is_small_product(xp: Namespace, rows: int, depth: int, columns: int) -> bool
 
 @functools.cache
 def _has_small_kernels() -> bool:
-    """OpenBLAS has them for AVX-512, unless it is told to take the CPU for another."""
-    found = np.show_config("dicts")["SIMD Extensions"].get("found", [])
-    return bool({"X86_V4", "AVX512_SKX"} & set(found)) and "OPENBLAS_CORETYPE" not in os.environ
+    """OpenBLAS has them among its AVX-512 kernels."""
+    import threadpoolctl
+
+    in_use = {library.get("architecture") for library in threadpoolctl.threadpool_info()}
+    return not in_use.isdisjoint({"SkylakeX", "Cooperlake", "SapphireRapids"})
