@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+from pathlib import Path
 
 import numpy as np
 
@@ -30,6 +31,9 @@ class BareContext:
 
     def random_seed(self, node):
         return 1
+
+    def read_file(self, path):
+        return Path(path).read_bytes()
 
 
 def run_kernel(op, inputs, attrs=None, context=None, scalars=False):

@@ -42,6 +42,9 @@ class KernelContext(Protocol):
     def schedule(self, op: str, kernel: Callable[..., Any]) -> Callable[..., Any]:
         """The kernel, or an `async` one that runs it on another thread."""
 
+    def read_file(self, path: str) -> bytes:
+        """The whole of a file on the task's disk."""
+
     def save(self, prefix: str, tensors: Sequence[tuple[str, str, Any]]) -> None:
         """Write (name, shape and slice, value) triples as a checkpoint."""
 

@@ -114,5 +114,61 @@ def categorical(bits: Bits, logits: Array, count: int, dtype: Any) -> Array:
     return classes
 
 
+def shuffled(bits: Bits, x: Array) -> Array:
+    if x.size <= 1:
+        return x
+    words = sample(full_range, bits, [len(x) - 1], np.dtype(np.uint32))
+    order = list(range(len(x)))
+    for i, word in enumerate(words.tolist()):
+        other = i + word % (len(x) - i)
+        order[i], order[other] = order[other], order[i]
+    return x.take(order, 0)
+
+
+def gamma(bits: Bits, shape: Sequence[int], alpha: Array) -> Array:
+    """Marsaglia and Tsang's method. Each sample reads a stretch of the stream of its own."""
+    count = math.prod(shape)
+    alphas = alpha.astype(np.float64).ravel().repeat(count)
+    normals, uniforms = _pairwise(bits, len(alphas))
+    result = np.full(len(alphas), np.nan)
+    is_exponential = abs(alphas - 1) < np.finfo(np.float64).eps
+    result[is_exponential] = -np.log1p(-uniforms(is_exponential.nonzero()[0]))
+    pending = ((alphas > -2 / 3) & np.isfinite(alphas) & ~is_exponential).nonzero()[0]
+    while pending.size:
+        scale = alphas[pending] + np.where(alphas[pending] < 1, 2 / 3, -1 / 3)
+        x = normals(pending)
+        cube = (1 + x / (3 * np.sqrt(scale))) ** 3
+        u = np.full(len(pending), np.inf)
+        u[cube > 0] = uniforms(pending[cube > 0])
+        done = np.log(u) < x * x / 2 + scale * (1 - cube + np.log(cube))
+        result[pending[done]] = (scale * cube)[done]
+        pending = pending[~done]
+    small = ((alphas < 1) & ~is_exponential).nonzero()[0]
+    result[small] *= uniforms(small) ** (1 / alphas[small])
+    return result.reshape(alpha.size, count).T.reshape((*shape, *alpha.shape)).astype(alpha.dtype)
+
+
+def _pairwise(bits: Bits, count: int) -> list[Callable[[Array], Array]]:
+    """Sources of normal and uniform float64 values for the numbered samples.
+
+    The two take blocks from the sample's stretch as they need them, and use each back to front.
+    """
+    offsets = np.arange(count, dtype=np.uint64) * BLOCKS_PER_SAMPLE
+
+    def source(distribution: Distribution) -> Callable[[Array], Array]:
+        pairs, left = np.empty((count, 2)), np.zeros(count, int)
+
+        def take(samples: Array) -> Array:
+            empty = samples[left[samples] == 0]
+            pairs[empty], left[empty] = distribution(bits, offsets[empty], pairs.dtype), 2
+            offsets[empty] += 1
+            left[samples] -= 1
+            return pairs[samples, left[samples]]
+
+        return take
+
+    return [source(normal), source(uniform)]
+
+
 def _group_size(dtype: Any) -> int:
     return 2 if dtype.itemsize == 8 else 4

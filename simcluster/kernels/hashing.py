@@ -1,4 +1,4 @@
-"""Ops that map features to buckets by their FarmHash fingerprints."""
+"""Ops that map features to buckets by their hashes."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from simcluster.errors import InvalidArgumentError
-from simcluster.kernels.arguments import check_shape, vector
+from simcluster.kernels.arguments import check_shape, scalar, vector
 from simcluster.kernels.registry import Array, op
+from simcluster.kernels.string_hashes import MASK, MULTIPLIER, fold, murmur_hash, sip_hash
 from simcluster.kernels.strings import each, ragged_to_sparse
 
-_MULTIPLIER = 0xC6A4A7935BD1E995
-_MASK = 2**64 - 1
+_TO_BUCKETS = "input: string -> output: int64"
+_FEATURES = "indices: N*int64, values: *sparse_types, shapes: N*int64, dense_inputs: *dense_types"
+_CROSSES = "output_indices: int64, output_values: {}, output_shape: int64"
 
 
 @functools.cache
@@ -25,40 +27,66 @@ def _fingerprinter() -> Callable[[bytes], int]:
     return importlib.import_module("farmhash").Fingerprint64
 
 
-@op("StringToHashBucketFast", "input: string -> output: int64")
+def _buckets(hash_of: Callable[[bytes], int], x: Array, count: int) -> Array:
+    if count < 1:
+        raise InvalidArgumentError(f"num_buckets must be positive, but is {count}")
+    return (each(hash_of, x, dtype=np.uint64) % count).astype(np.int64)
+
+
+@op("StringToHashBucketFast", _TO_BUCKETS)
 def string_to_hash_bucket_fast(x: Array, *, num_buckets: int) -> Array:
-    if num_buckets < 1:
-        raise InvalidArgumentError(f"num_buckets must be positive, but is {num_buckets}")
-    return (each(_fingerprinter(), x, dtype=np.uint64) % num_buckets).astype(np.int64)
+    return _buckets(_fingerprinter(), x, num_buckets)
 
 
-@op(
-    "SparseCross",
-    "indices: N*int64, values: *sparse_types, shapes: N*int64, dense_inputs: *dense_types"
-    " -> output_indices: int64, output_values: out_type, output_shape: int64",
-)
+@op("StringToHashBucket", _TO_BUCKETS)
+def string_to_hash_bucket(x: Array, *, num_buckets: int) -> Array:
+    return _buckets(murmur_hash, x, num_buckets)
+
+
+@op("StringToHashBucketStrong", _TO_BUCKETS)
+def string_to_hash_bucket_strong(x: Array, *, num_buckets: int, key: Sequence[int]) -> Array:
+    if len(key) != 2:
+        raise InvalidArgumentError(f"the key must have 2 elements, not {len(key)}")
+    return _buckets(functools.partial(sip_hash, key), x, num_buckets)
+
+
+@op("SparseCross", f"{_FEATURES} -> {_CROSSES.format('out_type')}")
 def sparse_cross(
     *inputs: Array, N: int, hashed_output: bool, num_buckets: int, hash_key: int
 ) -> Sequence[Array]:
+    if not hashed_output:
+        return _joined(_crosses(inputs, N, _as_string), b"_X_")
+    rows = _crosses(inputs, N, _as_fingerprint)
+    return _hashed([[(hash_key & MASK, *cross) for cross in row] for row in rows], num_buckets)
+
+
+@op("SparseCrossV2", f"{_FEATURES}, sep: string -> {_CROSSES.format('string')}")
+def sparse_cross_v2(*inputs: Array, N: int) -> Sequence[Array]:
+    return _joined(_crosses(inputs[:-1], N, _as_string), scalar(inputs[-1], "sep"))
+
+
+def _crosses(inputs: Sequence[Array], count: int, encode: Callable[[Any], Any]) -> list[list[Any]]:
     """Each row holds every way to pick one of its features from each input."""
-    columns = [_sparse_rows(*inputs[i : 3 * N : N]) for i in range(N)]
-    for dense in inputs[3 * N :]:
+    columns = [_sparse_rows(*inputs[i : 3 * count : count]) for i in range(count)]
+    for dense in inputs[3 * count :]:
         if dense.ndim != 2:
             raise InvalidArgumentError(f"a dense input must be a matrix, not {list(dense.shape)}")
         columns.append(dense.tolist())
     if len(set(map(len, columns))) > 1:
         raise InvalidArgumentError("the inputs must have one batch size")
-    encode = _as_fingerprint if hashed_output else _as_string
-    rows = [
+    return [
         list(itertools.product(*[map(encode, features) for features in row]))
         for row in zip(*columns, strict=True)
     ]
-    if not hashed_output:
-        return ragged_to_sparse([list(map(b"_X_".join, row)) for row in rows], object)
+
+
+def _joined(rows: list[list[Any]], separator: bytes) -> Sequence[Array]:
+    return ragged_to_sparse([list(map(separator.join, row)) for row in rows], object)
+
+
+def _hashed(rows: list[list[Any]], num_buckets: int) -> Sequence[Array]:
     indices, crosses, shape = ragged_to_sparse(rows, np.uint64)
-    hashes = np.full(len(crosses), hash_key & _MASK, np.uint64)
-    for fingerprints in crosses.T:
-        hashes = _combine(hashes, fingerprints)
+    hashes = functools.reduce(_combine, crosses.T) if len(crosses) else crosses
     return indices, (hashes % (num_buckets or 2**63 - 1)).astype(np.int64), shape
 
 
@@ -74,7 +102,7 @@ def _sparse_rows(indices: Array, values: Array, shape: Array) -> list[list[Any]]
 
 
 def _as_fingerprint(feature: bytes | int) -> Any:
-    return _fingerprinter()(feature) if isinstance(feature, bytes) else feature & _MASK
+    return _fingerprinter()(feature) if isinstance(feature, bytes) else feature & MASK
 
 
 def _as_string(feature: bytes | int) -> Any:
@@ -83,9 +111,5 @@ def _as_string(feature: bytes | int) -> Any:
 
 def _combine(first: Array, second: Array) -> Array:
     """TensorFlow's fingerprint of a pair of fingerprints."""
-    mixed = first ^ _MULTIPLIER ^ _fold(second * _MULTIPLIER) * _MULTIPLIER
-    return _fold(_fold(mixed * _MULTIPLIER) * _MULTIPLIER)
-
-
-def _fold(x: Array) -> Array:
-    return x ^ x >> 47
+    mixed = first ^ MULTIPLIER ^ fold(second * MULTIPLIER) * MULTIPLIER
+    return fold(fold(mixed * MULTIPLIER) * MULTIPLIER)

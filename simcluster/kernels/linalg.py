@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from simcluster.errors import FailedPreconditionError, InvalidArgumentError
+from simcluster.kernels.arguments import scalar
 from simcluster.kernels.matmul import adjoint as adjoint_of
 from simcluster.kernels.numeric import require_same_shape
 from simcluster.kernels.registry import Array, Namespace, op
@@ -47,6 +48,47 @@ def cholesky(matrix: Array, *, xp: Namespace) -> Array:
 def qr(matrix: Array, *, xp: Namespace, full_matrices: bool = False) -> tuple[Array, Array]:
     q, r = xp.linalg.qr(matrix, "complete" if full_matrices else "reduced")
     return q, r
+
+
+@op("Svd", "input: T -> s: T, u: T, v: T")
+def svd(
+    matrix: Array, *, xp: Namespace, compute_uv: bool = True, full_matrices: bool = False
+) -> tuple[Array, Array, Array]:
+    matrix, spoiled = _finite(xp, matrix)
+    if not compute_uv:
+        values = xp.linalg.svd(matrix, compute_uv=False) + spoiled[..., 0]
+        return values, *xp.zeros(2, matrix.dtype)
+    u, values, v = xp.linalg.svd(matrix, full_matrices)
+    return values + spoiled[..., 0], u + spoiled, adjoint_of(v) + spoiled
+
+
+@op("SelfAdjointEigV2", "input: T -> e: T, v: T")
+def self_adjoint_eig(
+    matrix: Array, *, xp: Namespace, compute_v: bool = True
+) -> tuple[Array, Array]:
+    values, vectors = xp.linalg.eigh(_square(matrix))
+    return values.astype(matrix.dtype), vectors if compute_v else xp.zeros((), matrix.dtype)
+
+
+def _finite(xp: Namespace, matrix: Array) -> tuple[Array, Array]:
+    """Zero the matrices that numpy would refuse. The second result is NaN for those, else 0."""
+    is_finite = xp.isfinite(matrix).all((-2, -1), keepdims=True)
+    return xp.where(is_finite, matrix, 0), xp.where(is_finite, 0, xp.nan).astype(matrix.dtype)
+
+
+@op("MatrixSolveLs", "matrix: T, rhs: T, l2_regularizer: float64 -> output: T")
+def matrix_solve_ls(
+    matrix: Array, rhs: Array, regularizer: Array, *, xp: Namespace, fast: bool = True
+) -> Array:
+    if matrix.shape[:-1] != rhs.shape[:-1]:
+        raise _misfit(matrix, rhs)
+    if not fast:
+        return xp.linalg.pinv(matrix, rtol=None) @ rhs
+    other = adjoint_of(matrix)
+    ridge = xp.eye(min(matrix.shape[-2:]), dtype=matrix.dtype) * scalar(regularizer, "regularizer")
+    if matrix.shape[-2] >= matrix.shape[-1]:
+        return xp.linalg.solve(other @ matrix + ridge, other @ rhs)
+    return other @ xp.linalg.solve(matrix @ other + ridge, rhs)
 
 
 @op("MatrixSolve", _SYSTEM)

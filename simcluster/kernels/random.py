@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import threading
 from collections.abc import Callable, Iterator
@@ -38,6 +39,12 @@ def words_of(stream: Stream) -> Iterator[int]:
     offsets = np.arange(64, dtype=np.uint64)
     while True:
         yield from stream(len(offsets))(offsets).ravel().tolist()
+
+
+def words_in(bits: Bits) -> Iterator[int]:
+    """The words from the start of a reserved stretch onwards."""
+    for start in itertools.count(0, 64):
+        yield from bits(np.arange(start, start + 64, dtype=np.uint64)).ravel().tolist()
 
 
 def _philox_stream(seed: int, seed2: int) -> Stream:
@@ -126,9 +133,15 @@ def random_shuffle(
     bits = node_stream(context, node, seed, seed2)(math.ceil((length - 1) / 4))
     if not (seed or seed2):
         return x[sample(distributions.full_range, bits, [length], np.dtype(np.uint64)).argsort()]
-    words = sample(distributions.full_range, bits, [length - 1], np.dtype(np.uint32))
-    order = list(range(length))
-    for i, word in enumerate(words.tolist()):
-        other = i + word % (length - i)
-        order[i], order[other] = order[other], order[i]
-    return x.take(order, 0)
+    return distributions.shuffled(bits, x)
+
+
+@op("RandomGamma", "shape: S, alpha: T -> output: T", stateful=True)
+def random_gamma(
+    shape: Array, alpha: Array, *, context: KernelContext, node: str, seed: int = 0, seed2: int = 0
+) -> Array:
+    sizes = vector(shape, "shape")
+    bits = node_stream(context, node, seed, seed2)(
+        math.prod(sizes) * alpha.size * BLOCKS_PER_SAMPLE
+    )
+    return distributions.gamma(bits, sizes, alpha)

@@ -18,6 +18,7 @@ Kernels never write to their inputs, and may return them or views of them.
 
 from __future__ import annotations
 
+import errno
 import functools
 import inspect
 import re
@@ -140,6 +141,8 @@ def status_of(error: Exception) -> StatusError:
         return error
     if isinstance(error, MemoryError):
         return ResourceExhaustedError(str(error) or "out of memory")
+    if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+        return ResourceExhaustedError(str(error))
     if isinstance(error, ValueError | IndexError | TypeError | OverflowError):
         return InvalidArgumentError(str(error))
     return InternalError(f"{type(error).__name__}: {error}")

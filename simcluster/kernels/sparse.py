@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from simcluster.errors import InvalidArgumentError
-from simcluster.kernels.arguments import check_shape, vector
+from simcluster.kernels.arguments import axis_index, check_shape, scalar, vector
 from simcluster.kernels.registry import Array, Namespace, op
 from simcluster.kernels.rows import checked_nd_rows, checked_rows, fold_rows
 from simcluster.kernels.widening import widen
@@ -136,6 +136,42 @@ def sparse_slice(
     moved = indices - start
     inside = ((moved >= 0) & (moved < size)).all(1)
     return moved[inside], values[inside], xp.clip(shape - start, 0, size)
+
+
+@op("SparseSliceGrad", "grad: T, indices: int64, start: int64, sliced: int64 -> val_grad: T")
+def sparse_slice_grad(
+    grad: Array, indices: Array, start: Array, sliced: Array, *, xp: Namespace
+) -> Array:
+    return values_at(xp, sliced + start, grad, indices)
+
+
+def values_at(xp: Namespace, indices: Array, values: Array, wanted: Array) -> Array:
+    """The values at the wanted coordinates, and zero where there is no entry."""
+    check_shape(values, "the values", indices.shape[:1])
+    places, groups = xp.unique(xp.concatenate([indices, wanted]), axis=0, return_inverse=True)
+    by_place = xp.zeros(len(places), values.dtype)
+    by_place[groups.ravel()[: len(indices)]] = values
+    return by_place[groups.ravel()[len(indices) :]]
+
+
+@op(
+    "SparseSplit",
+    f"split_dim: int64, {SPARSE} -> output_indices: num_split*int64,"
+    " output_values: num_split*T, output_shape: num_split*int64",
+)
+def sparse_split(
+    split_dim: Array, indices: Array, values: Array, shape: Array, *, xp: Namespace, num_split: int
+) -> list[Array]:
+    axis = axis_index(scalar(split_dim, "split_dim"), len(shape))
+    if not 1 <= num_split <= shape[axis]:
+        raise InvalidArgumentError(f"cannot split size {shape[axis]} into {num_split} parts")
+    least, extra = divmod(shape[axis], num_split)
+    start, size, parts = xp.zeros_like(shape), shape.copy(), []
+    for number in range(num_split):
+        size[axis] = least + (number < extra)
+        parts.append(sparse_slice(indices, values, shape, start, size, xp=xp))
+        start[axis] += size[axis]
+    return [part[output] for output in range(3) for part in parts]
 
 
 @op("SparseConcat", f"indices: N*int64, values: N*T, shapes: N*int64 -> {_SPARSE_OUT}")

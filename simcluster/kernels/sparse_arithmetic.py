@@ -6,7 +6,7 @@ from simcluster.errors import InvalidArgumentError
 from simcluster.kernels.arguments import axis_index, check_shape
 from simcluster.kernels.registry import Array, Namespace, op
 from simcluster.kernels.rows import checked_nd_rows
-from simcluster.kernels.sparse import SPARSE, dense_shape, sparse_reorder
+from simcluster.kernels.sparse import SPARSE, dense_shape, sparse_reorder, values_at
 from simcluster.kernels.widening import widen
 
 
@@ -79,12 +79,22 @@ def sparse_add(*inputs: Array, xp: Namespace) -> tuple[Array, Array, Array]:
     "grad: T, a: int64, b: int64, sum: int64 -> a_val_grad: T, b_val_grad: T",
 )
 def sparse_add_grad(grad: Array, a: Array, b: Array, total: Array, *, xp: Namespace) -> list[Array]:
-    check_shape(grad, "backprop_val_grad", total.shape[:1])
-    places, groups = xp.unique(xp.concatenate([total, a, b]), axis=0, return_inverse=True)
-    of_total, of_a, of_b = xp.split(groups.ravel(), [len(total), len(total) + len(a)])
-    by_place = xp.zeros(len(places), grad.dtype)
-    by_place[of_total] = grad
-    return [by_place[of_a], by_place[of_b]]
+    return [values_at(xp, total, grad, a), values_at(xp, total, grad, b)]
+
+
+def _define_extreme(name: str, ufunc: str) -> None:
+    @op(name, f"{SPARSE}, {SPARSE} -> output_indices: int64, output_values: T")
+    def extreme(*inputs: Array, xp: Namespace) -> tuple[Array, Array]:
+        a, b = inputs[:3], inputs[3:]
+        if dense_shape(*a) != dense_shape(*b):
+            raise InvalidArgumentError(f"the shapes {a[2]} and {b[2]} differ")
+        union = xp.unique(xp.concatenate([a[0], b[0]]), axis=0)
+        sides = [values_at(xp, indices, values, union) for indices, values, _ in (a, b)]
+        return union, getattr(xp, ufunc)(*sides)
+
+
+_define_extreme("SparseSparseMaximum", "maximum")
+_define_extreme("SparseSparseMinimum", "minimum")
 
 
 def _define_with_dense(name: str, ufunc: str) -> None:

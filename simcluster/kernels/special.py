@@ -11,8 +11,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from simcluster.errors import UnimplementedError
 from simcluster.kernels.numeric import UNARY, in_blocks, widened
-from simcluster.kernels.registry import Array, Kernel, Namespace, op_factory
+from simcluster.kernels.registry import Array, Kernel, Namespace, op, op_factory
 from simcluster.wire.dtypes import DType
 
 _ERF_IS_ONE = 4.5
@@ -21,6 +22,7 @@ _ERFC_IS_ZERO = 26.0
 """Soon after this, in float64."""
 _ASYMPTOTIC = 10
 """From here on, the gamma series reach float64 precision with the Bernoulli numbers below."""
+_ZETA_TERMS = 20
 _BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 / 2730, 14: 7 / 6}
 
 
@@ -140,6 +142,37 @@ def _digamma(x: Array, xp: Namespace) -> Array:
     fraction = x - xp.rint(x)
     reflected = xp.where(fraction == 0, xp.nan, result - math.pi / xp.tan(math.pi * fraction))
     return xp.where(x < 0, reflected, result)
+
+
+def _zeta(s: Array, q: Array, xp: Namespace) -> Array:
+    """Hurwitz's function: the first terms one by one, and the rest by Euler and Maclaurin."""
+    total = sum((q + step) ** -s for step in range(_ZETA_TERMS))
+    z = q + _ZETA_TERMS
+    total = total + z ** (1 - s) / (s - 1) + z**-s / 2
+    term = s * z ** (-s - 1)
+    for n, number in _BERNOULLI.items():
+        total = total + term * number / math.factorial(n)
+        term = term * (s + n - 1) * (s + n) / (z * z)
+    return total
+
+
+def _positive(x: Array, name: str) -> Array:
+    if (x <= 0).any():
+        raise UnimplementedError(f"{name} is supported for positive arguments only")
+    return x.astype("float64")
+
+
+@op("Zeta", "x: T, q: T -> z: T")
+def zeta(x: Array, q: Array, *, xp: Namespace) -> Array:
+    result = _zeta(x.astype("float64"), _positive(q, "Zeta"), xp)
+    return xp.where(x < 1, xp.nan, result).astype(x.dtype)
+
+
+@op("Polygamma", "a: T, x: T -> z: T")
+def polygamma(order: Array, x: Array, *, xp: Namespace) -> Array:
+    s, z = order.astype("float64") + 1, _positive(x, "Polygamma")
+    result = xp.where(s == 1, _digamma(z, xp), (-1) ** s * xp.exp(_lgamma(s, xp)) * _zeta(s, z, xp))
+    return xp.where(s < 1, xp.nan, result).astype(x.dtype)
 
 
 _define_in_float64("Ndtri", _ndtri)

@@ -9,16 +9,19 @@ import numpy as np
 
 from simcluster.errors import InvalidArgumentError, UnimplementedError
 from simcluster.kernels import distributions
-from simcluster.kernels.arguments import scalar, vector
+from simcluster.kernels.arguments import check_shape, scalar, vector
 from simcluster.kernels.distributions import Bits, Distribution, sample
 from simcluster.kernels.philox import philox
 from simcluster.kernels.registry import Array, Namespace, op
+from simcluster.kernels.variable import Variable
+from simcluster.kernels.variable_ops import existing
 from simcluster.wire.dtypes import DType
 
 _PHILOX, _THREEFRY, _AUTO_SELECT = 1, 2, 3
 _SCRAMBLING_KEY = 0x02461E29_3EC8F720
 _SEED = "seed: Tseed=int64"
-_SHAPE_AND_KEY = "shape: Tshape=int32, key: uint64, counter: uint64, alg: int32"
+_KEY = "key: uint64, counter: uint64, alg: int32"
+_SHAPE_AND_KEY = f"shape: Tshape=int32, {_KEY}"
 _RANGE = "minval: dtype, maxval: dtype -> output: dtype"
 
 
@@ -41,13 +44,17 @@ def key_counter_and_algorithm(seed: Array) -> tuple[Array, Array, Array]:
     return *key_and_counter(seed), algorithm()
 
 
-def _bits(*source: Array) -> Bits:
-    """The stream of a seed, or of a key, a counter and an algorithm."""
-    key, counter, alg = key_counter_and_algorithm(*source) if len(source) == 1 else source
+def _check_algorithm(alg: Array) -> None:
     if scalar(alg, "alg") == _THREEFRY:
         raise UnimplementedError("the ThreeFry algorithm is not supported")
     if alg.item() not in (_PHILOX, _AUTO_SELECT):
         raise InvalidArgumentError(f"Unsupported algorithm id: {alg}")
+
+
+def _bits(*source: Array) -> Bits:
+    """The stream of a seed, or of a key, a counter and an algorithm."""
+    key, counter, alg = key_counter_and_algorithm(*source) if len(source) == 1 else source
+    _check_algorithm(alg)
     low, high = vector(counter[:2], "counter", 2)
     return functools.partial(philox, vector(key, "key", 1)[0], (high << 64) + low)
 
@@ -83,3 +90,35 @@ def stateless_multinomial(
 ) -> Array:
     count = scalar(num_samples, "num_samples")
     return distributions.categorical(_bits(seed), logits, count, output_dtype.numpy)
+
+
+@op("StatelessShuffle", f"value: T, {_KEY} -> output: T")
+def stateless_shuffle(x: Array, *source: Array) -> Array:
+    return distributions.shuffled(_bits(*source), x)
+
+
+@op(
+    "StatelessRandomGammaV3",
+    f"shape: shape_dtype=int32, {_KEY}, alpha: dtype -> output: dtype",
+)
+@op("StatelessRandomGammaV2", f"shape: T, {_SEED}, alpha: dtype -> output: dtype")
+def stateless_gamma(shape: Array, *inputs: Array) -> Array:
+    *source, alpha = inputs
+    sizes = vector(shape, "shape")
+    outer = len(sizes) - alpha.ndim
+    check_shape(alpha, "alpha", sizes[max(outer, 0) :])
+    return distributions.gamma(_bits(*source), sizes[:outer], alpha)
+
+
+@op(
+    "RngReadAndSkip", "resource: resource, alg: int32, delta: uint64 -> value: int64", stateful=True
+)
+def read_and_skip(variable: Variable, alg: Array, delta: Array) -> Array:
+    """The state of a `tf.random.Generator` is a counter of two words, and a key."""
+    state = existing(variable).read()
+    _check_algorithm(alg)
+    low, high, _ = vector(state.view(np.uint64), "the state", 3)
+    counter = (high << 64) + low + scalar(delta, "delta") * distributions.BLOCKS_PER_SAMPLE
+    words = np.array([counter % 2**64, (counter >> 64) % 2**64], np.uint64)
+    variable.assign(np.concatenate([words.view(np.int64), state[2:]]))
+    return state

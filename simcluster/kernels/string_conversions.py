@@ -7,11 +7,15 @@ import math
 import re
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
 from simcluster.errors import InvalidArgumentError, UnimplementedError
+from simcluster.kernels.arguments import scalar
 from simcluster.kernels.registry import Array, op
 from simcluster.kernels.strings import each
 from simcluster.wire.dtypes import DType
+from simcluster.wire.tensor_pb2 import TensorProto
+from simcluster.wire.tensors import decode_tensor, encode_tensor
 
 _REAL = rb"(?i)[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity|nan(?:\(\w*\))?)"
 _HEXADECIMAL_REAL = rb"(?i)[+-]?0x(?:[\da-f]+\.?[\da-f]*|\.[\da-f]+)(?:p[+-]?\d+)?"
@@ -96,3 +100,21 @@ def decode_base64(x: Array) -> Array:
         return base64.urlsafe_b64decode(string + b"=" * (-len(string) % 4))
 
     return each(decode, x)
+
+
+@op("SerializeTensor", "tensor: T -> serialized: string")
+def serialize_tensor(x: Array) -> Array:
+    proto = TensorProto()
+    encode_tensor(x, proto)
+    return np.array(proto.SerializeToString(), object)
+
+
+@op("ParseTensor", "serialized: string -> output: out_type")
+def parse_tensor(serialized: Array, *, out_type: DType) -> Array:
+    try:
+        proto = TensorProto.FromString(scalar(serialized, "serialized"))
+    except DecodeError:
+        raise InvalidArgumentError("the string is not a serialized tensor") from None
+    if proto.dtype != out_type.value:
+        raise InvalidArgumentError(f"the serialized tensor is not of type {out_type.name}")
+    return decode_tensor(proto)

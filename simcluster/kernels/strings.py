@@ -12,6 +12,7 @@ import numpy as np
 from simcluster.errors import InvalidArgumentError, OutOfRangeError
 from simcluster.kernels.arguments import check_shape, scalar, vector
 from simcluster.kernels.registry import Array, op
+from simcluster.kernels.rows import checked_rows
 
 _SPARSE_STRINGS = "indices: int64, values: string, shape: int64"
 _CHARACTER = rb"(?s).[\x80-\xbf]*"
@@ -34,13 +35,28 @@ def to_text(string: bytes) -> str:
     return string.decode(errors="surrogateescape")
 
 
+def splits_of(lengths: Array, dtype: Any) -> Array:
+    """Where each row starts among the flat values, and where the last one ends."""
+    return np.concatenate([[0], lengths.cumsum()]).astype(dtype)
+
+
+def cells_of(lengths: Array) -> tuple[Array, Array]:
+    """The row and the column of each value, in rows that are filled from the left."""
+    row_of = np.arange(len(lengths)).repeat(lengths)
+    return row_of, np.arange(row_of.size) - (lengths.cumsum() - lengths)[row_of]
+
+
+def flatten_rows(rows: Sequence[Sequence[Any]], dtype: Any, split_type: Any) -> tuple[Array, Array]:
+    """The values and the splits of a ragged matrix."""
+    splits = splits_of(np.array([len(row) for row in rows], np.int64), split_type)
+    return np.array([value for row in rows for value in row], dtype), splits
+
+
 def ragged_to_sparse(rows: Sequence[Sequence[Any]], dtype: Any) -> tuple[Array, Array, Array]:
     """The indices, values and shape of a sparse matrix whose rows are filled from the left."""
-    lengths = np.array([len(row) for row in rows], np.int64)
-    row_of = np.arange(len(rows)).repeat(lengths)
-    column_of = np.arange(row_of.size) - (lengths.cumsum() - lengths)[row_of]
-    values = np.array([value for row in rows for value in row], dtype)
-    return np.stack([row_of, column_of], 1), values, np.array([len(rows), lengths.max(initial=0)])
+    values, splits = flatten_rows(rows, dtype, np.int64)
+    lengths = np.diff(splits)
+    return np.stack(cells_of(lengths), 1), values, np.array([len(rows), lengths.max(initial=0)])
 
 
 @op("StringJoin", "inputs: N*string -> output: string")
@@ -76,6 +92,22 @@ def reduce_join(x: Array, axes: Array, *, keep_dims: bool = False, separator: st
     rows = x.reshape(math.prod(shape), math.prod(x.shape[len(kept) :])).tolist()
     result = np.array([join(row) for row in rows], object).reshape(shape)
     return np.expand_dims(result, joined) if keep_dims else result
+
+
+@op(
+    "UnsortedSegmentJoin",
+    "inputs: string, segment_ids: Tindices, num_segments: Tnumsegments=int32 -> output: string",
+)
+def unsorted_segment_join(x: Array, ids: Array, count: Array, *, separator: str = "") -> Array:
+    check_shape(ids, "segment_ids", x.shape[: ids.ndim])
+    joined = np.full((scalar(count, "num_segments"), *x.shape[ids.ndim :]), b"", object)
+    between = to_bytes(separator)
+    # TensorFlow puts no separator after the empty strings that start a segment.
+    extend = np.frompyfunc(lambda head, tail: head + between + tail if head else tail, 2, 1)
+    extend.at(
+        joined, checked_rows(np, ids.ravel(), len(joined)), x.reshape(ids.size, *joined.shape[1:])
+    )
+    return joined
 
 
 @op("StringSplit", f"input: string, delimiter: string -> {_SPARSE_STRINGS}")

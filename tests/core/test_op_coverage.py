@@ -28,6 +28,9 @@ COVERED_BY = {
         CollectiveBcastSendV2 CollectiveGather CollectiveGatherV2 CollectiveReduce
         CollectiveReduceScatterV2 CollectiveReduceV2
     """,
+    "interop/test_decompositions.py": "SelfAdjointEigV2 Svd",
+    "interop/test_encodings.py": "ImageSummary ParseTensor SerializeTensor",
+    "interop/test_files.py": "InitializeTableFromTextFileV2 ReadFile",
     "interop/test_image_kernels.py": """
         FusedBatchNorm FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3 FusedBatchNormV2
         FusedBatchNormV3
@@ -40,7 +43,8 @@ COVERED_BY = {
     """,
     "interop/test_random.py": """
         Multinomial RandomShuffle RandomStandardNormal RandomUniform RandomUniformInt
-        TruncatedNormal
+        TruncatedNormal FixedUnigramCandidateSampler LogUniformCandidateSampler
+        UniformCandidateSampler RandomGamma RngReadAndSkip
     """,
     "interop/test_session_protocol.py": "PartitionedCall",
     "interop/test_tables.py": """

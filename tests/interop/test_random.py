@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from simcluster.errors import InvalidArgumentError
 from simcluster.wire.dtypes import DType
-from tests.interop.oracle import assert_same, run_stock
+from tests.interop.oracle import assert_same, assert_same_call, run_stock
 from tests.kernel_runner import BareContext, run_kernel
 
 REAL_OPS = ["RandomUniform", "RandomStandardNormal", "TruncatedNormal"]
@@ -19,9 +19,10 @@ def assert_same_stream(op, calls, attrs, exact=True):
     tf.random.set_seed(None)  # Drops the cached kernels, which hold the counters.
     context = BareContext()
     for inputs in calls:
-        [stock], [ours] = run_stock(op, inputs, attrs), run_kernel(op, inputs, attrs, context)
-        assert_same(ours, stock)
-        assert not exact or ours.tolist() == stock.tolist()
+        outputs = run_kernel(op, inputs, attrs, context), run_stock(op, inputs, attrs)
+        for ours, stock in zip(*outputs, strict=True):
+            assert_same(ours, stock)
+            assert not exact or ours.tolist() == stock.tolist()
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "bfloat16"])
@@ -87,3 +88,37 @@ def test_seeded_classes_follow_the_stock_stream(dtype):
     logits = np.array([[0, 1, -np.inf, 0.5], [2, 2, 2, np.nan]], dtype)
     calls = [[logits, np.int32(5)], [logits, np.int32(0)], [logits[:1], np.int32(999)]] * 2
     assert_same_stream("Multinomial", calls, {"seed": 4, "seed2": 5})
+
+
+@pytest.mark.parametrize("unique", [False, True])
+@pytest.mark.parametrize(
+    ("op", "attrs"),
+    [
+        ("UniformCandidateSampler", {}),
+        ("LogUniformCandidateSampler", {}),
+        (
+            "FixedUnigramCandidateSampler",
+            {"unigrams": list(range(1, 29)), "distortion": 0.75, "num_reserved_ids": 2},
+        ),
+    ],
+)
+def test_seeded_candidates_follow_the_stock_stream(op, attrs, unique):
+    sizes = {"num_true": 2, "num_sampled": 25, "range_max": 30}
+    calls = [[np.int64([[0, 29], [7, 7]])]] * 3
+    assert_same_stream(op, calls, {**attrs, **sizes, "unique": unique, "seed": 4}, exact=False)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_seeded_gamma_follows_the_stock_stream(dtype):
+    alpha = np.array([[0.05, 0.7], [1, 3.5]], dtype)
+    calls = [[np.int32(shape), alpha] for shape in [(), (0,), (300, 2), (1,)]]
+    assert_same_stream("RandomGamma", calls, {"seed": 3}, exact=False)
+
+
+def test_a_generator_skips_as_stock_does():
+    state = np.int64([-300, 5, 77])
+    stock, ours = tf.Variable(state), BareContext().variable("", "state")
+    ours.assign(state)
+    for delta in (1, 0, 2**40, 3):
+        inputs = [np.int32(1), np.uint64(delta)]
+        assert_same_call("RngReadAndSkip", [ours, *inputs], [stock.handle, *inputs])

@@ -154,3 +154,11 @@ def complex_(draw, op):
 def complex_part(draw, op):
     z = operand(draw, one_of(draw, *COMPLEX))
     return Call([z], {"Tout": DType.of(z.real.dtype)})
+
+
+@case("Zeta Polygamma")
+def zeta(draw, op):
+    dtype, shape = one_of(draw, "float32", "float64"), draw(shapes(max_rank=2))
+    order = operand(draw, dtype, shape, special=False, low=0, high=5)
+    x = operand(draw, dtype, broadcastable(draw, shape), special=False, low=0.1, high=30)
+    return Call([np.round(order) if op == "Polygamma" else order, x])

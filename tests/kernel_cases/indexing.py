@@ -137,3 +137,10 @@ def unique_along_an_axis(draw, op):
 def unravel_index(draw, op):
     dims = np.array(draw(shapes(1, 3)), draw(st.sampled_from(["int32", "int64"])))
     return Call([draw(arrays(dims.dtype, draw(shapes(0, 1)), 0, int(dims.prod()))), dims])
+
+
+@case("ComputeAccidentalHits")
+def accidental_hits(draw, op):
+    classes = draw(arrays("int64", draw(shapes(2, 2, min_size=1)), 0, 5))
+    sampled = draw(arrays("int64", draw(shapes(1, 1)), 0, 5))
+    return Call([classes, sampled], {"num_true": classes.shape[1] + draw(rarely)})

@@ -79,3 +79,11 @@ def real_fft(draw, op):
         return Call([operand(draw, complex_, shape), lengths], {"Treal": DType[real]}, slack=4)
     x = operand(draw, real, shape, special=False)
     return Call([x, lengths], {"Tcomplex": DType[complex_]}, slack=4)
+
+
+@case("MatrixSolveLs")
+def least_squares(draw, op):
+    square = matrices(draw, may_be_singular=False)
+    matrix = one_of(draw, square, square[..., :2], square[:2] if square.ndim == 2 else square)
+    rhs = operand(draw, matrix.dtype, (*matrix.shape[:-1], 2), special=False)
+    return Call([matrix, rhs, np.float64(one_of(draw, 0, 0.5))], flags(draw, "fast"))

@@ -145,3 +145,24 @@ def set_operation(draw, op):
 def set_size(draw, op):
     shape = draw(shapes(1, 3, min_size=1))
     return Call(_sparse(draw, ["int64", object], shape, ordered=not draw(rarely)))
+
+
+@case("SparseSliceGrad")
+def sparse_slice_grad(draw, op):
+    indices = _sparse(draw, ["int32"], draw(shapes(2, 2, min_size=2)), ordered=True)[0]
+    start = draw(arrays("int64", 2, 0, 1))
+    sliced = indices[(indices >= start).all(1)] - start
+    return Call([draw(arrays("float32", len(sliced))), indices, start, sliced])
+
+
+@case("SparseSplit")
+def sparse_split(draw, op):
+    sparse = _sparse(draw, ["float32", object], draw(shapes(1, 3, min_size=1)), ordered=True)
+    axis = np.int64(draw(st.integers(-1, len(sparse[2]) - 1 + draw(rarely))))
+    return Call([axis, *sparse], {"num_split": draw(st.integers(2, 3))})
+
+
+@case("SparseSparseMaximum SparseSparseMinimum")
+def sparse_extreme(draw, op):
+    shape = draw(shapes(1, 2, min_size=1))
+    return Call([part for _ in range(2) for part in _sparse(draw, ["int32"], shape, ordered=True)])

@@ -13,12 +13,16 @@ def seed(draw):
     return np.uint64([draw(words) for _ in range(2 + draw(rarely))]).astype(draw(index_types))
 
 
+def key_and_counter_of(draw, alg=1):
+    return [np.uint64([draw(words)]), np.uint64([draw(words), draw(words)]), np.int32(alg)]
+
+
 def shape_and_source(draw, op):
     shape = indices(draw, spoiled(draw, draw(shapes() | st.just([701]))))
     if not op.endswith("V2"):
         return [shape, seed(draw)]
     alg = np.int32(draw(st.sampled_from([1, 3])) + (draw(rarely) and all(shape > 0)))
-    return [shape, np.uint64([draw(words)]), np.uint64([draw(words), draw(words)]), alg]
+    return [shape, *key_and_counter_of(draw, alg)]
 
 
 @case("StatelessRandomUniform StatelessRandomNormal StatelessTruncatedNormal")
@@ -56,3 +60,16 @@ def multinomial(draw, op):
     logits = draw(arrays(draw(st.sampled_from(FLOATS[:3])), shape, special=True))
     count = np.int32(draw(st.sampled_from([5, 1, 4, 0, -1])))
     return Call([logits, count, seed(draw)], {"output_dtype": DType[draw(index_types)]})
+
+
+@case("StatelessShuffle")
+def shuffle(draw, op):
+    return Call([draw(arrays("float32", draw(shapes(0, 2, 0, 9)))), *key_and_counter_of(draw)])
+
+
+@case("StatelessRandomGammaV2 StatelessRandomGammaV3")
+def gamma(draw, op):
+    shape = draw(shapes(1, 3))
+    alpha = draw(arrays("float32", shape[draw(st.integers(0, len(shape))) :], 0.25, 3))
+    source = [seed(draw)] if op.endswith("V2") else key_and_counter_of(draw)
+    return Call([np.int32(shape), *source, alpha])

@@ -158,13 +158,14 @@ def string_format(draw, op):
     return Call([inputs], attrs)
 
 
-@case("StringToHashBucketFast")
+@case("StringToHashBucketFast StringToHashBucket StringToHashBucketStrong")
 def hash_bucket(draw, op):
     x = strings(draw, elements=st.binary(max_size=40).map(lambda part: part * 5) | words())
-    return Call([x], {"num_buckets": draw(st.sampled_from([1, 1000, 2**62 + 1]))})
+    key = {"key": [draw(st.integers(-9, 9)), 2**62]} if op.endswith("Strong") else {}
+    return Call([x], {"num_buckets": draw(st.sampled_from([1000, 1, 2**62 + 1])), **key})
 
 
-@case("SparseCross")
+@case("SparseCross SparseCrossV2")
 def sparse_cross(draw, op):
     batch, hashed = draw(st.integers(1, 3)), draw(st.booleans())
     dtypes = st.sampled_from(["O", "int64"])
@@ -173,9 +174,19 @@ def sparse_cross(draw, op):
     dense = [
         draw(arrays(draw(dtypes), (batch + draw(rarely), n))) for n in draw(shapes(0, 2, 1, 2))
     ]
+    features = [indices, values, [np.int64([batch, 3])] * len(indices), dense]
+    if op == "SparseCrossV2":
+        return Call([*features, np.array(b"+", object)])
     all_strings = all(x.dtype == object for x in values + dense)
     internal_type = DType.string if all_strings else DType.int64
     out_type = DType.int64 if hashed else DType.string
     attrs = {"hashed_output": hashed, "out_type": out_type, "internal_type": internal_type}
     attrs |= {"num_buckets": draw(st.sampled_from([0, 100])), "hash_key": 0xDECAFCAFFE}
-    return Call([indices, values, [np.int64([batch, 3])] * len(indices), dense], attrs)
+    return Call(features, attrs)
+
+
+@case("UnsortedSegmentJoin")
+def segment_join(draw, op):
+    x = draw(arrays(object, draw(shapes(1, 3, min_size=1))))
+    ids = draw(arrays("int32", x.shape[: draw(st.integers(1, x.ndim))], 0, 2 + draw(rarely)))
+    return Call([x, ids, np.int32(3)], {"separator": "-"})
