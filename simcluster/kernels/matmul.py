@@ -19,6 +19,13 @@ def mat_mul(*, T: DType, transpose_a: bool = False, transpose_b: bool = False) -
     return widened(kernel, T)
 
 
+@op_factory("SparseMatMul", "a: Ta=float32, b: Tb=float32 -> product: float32")
+def sparse_mat_mul(*, transpose_a: bool = False, transpose_b: bool = False) -> Kernel:
+    """The inputs are dense: the name only says that they may hold many zeros."""
+    multiply = mat_mul(T=DType.float32, transpose_a=transpose_a, transpose_b=transpose_b)
+    return lambda a, b: multiply(a.astype("float32"), b.astype("float32"))
+
+
 @op_factory("BatchMatMul", "x: T, y: T -> output: T")
 def batch_mat_mul(*, T: DType, adj_x: bool = False, adj_y: bool = False) -> Kernel:
     multiply = batch_mat_mul_v2(T=T, adj_x=adj_x, adj_y=adj_y)

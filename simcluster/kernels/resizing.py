@@ -23,7 +23,7 @@ def resize_bilinear(
     align_corners: bool = False,
     half_pixel_centers: bool = False,
 ) -> Array:
-    shape = _resized_shape(images, vector(size, "size"))
+    shape = resized_shape(images, vector(size, "size"))
     result = images.astype("float32", copy=False)
     for axis in (_WIDTH, _HEIGHT) if shape != images.shape else ():
         lower, upper, weights = _neighbours(
@@ -45,14 +45,14 @@ def resize_bilinear_grad(
     align_corners: bool = False,
     half_pixel_centers: bool = False,
 ) -> Array:
-    shape = _resized_shape(grad, images.shape[1:-1])
+    shape = resized_shape(grad, images.shape[1:-1])
     for axis in (_HEIGHT, _WIDTH):
         lower, upper, weights = _neighbours(
             shape[axis], grad.shape[axis], align_corners, half_pixel_centers
         )
         upper_share = grad * xp.asarray(weights).reshape(-1, *[1] * (3 - axis))
-        grad = _add_back(xp, grad - upper_share, lower, axis, shape[axis])
-        grad += _add_back(xp, upper_share, upper, axis, shape[axis])
+        grad = add_back(xp, grad - upper_share, lower, axis, shape[axis])
+        grad += add_back(xp, upper_share, upper, axis, shape[axis])
     return grad.astype(images.dtype, copy=False)
 
 
@@ -60,7 +60,7 @@ def resize_bilinear_grad(
 def resize_nearest(
     images: Array, size: Array, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Array:
-    shape = _resized_shape(images, vector(size, "size"))
+    shape = resized_shape(images, vector(size, "size"))
     for axis in (_WIDTH, _HEIGHT):
         nearest = _nearest(images.shape[axis], shape[axis], align_corners, half_pixel_centers)
         images = images.take(nearest, axis)
@@ -77,20 +77,20 @@ def resize_nearest_grad(
     align_corners: bool = False,
     half_pixel_centers: bool = False,
 ) -> Array:
-    shape = _resized_shape(grad, vector(size, "size"))
+    shape = resized_shape(grad, vector(size, "size"))
     for axis in (_HEIGHT, _WIDTH):
         nearest = _nearest(shape[axis], grad.shape[axis], align_corners, half_pixel_centers)
-        grad = _add_back(xp, grad, nearest, axis, shape[axis])
+        grad = add_back(xp, grad, nearest, axis, shape[axis])
     return grad
 
 
-def _resized_shape(images: Array, size: Sequence[int]) -> tuple[int, ...]:
+def resized_shape(images: Array, size: Sequence[int]) -> tuple[int, ...]:
     if images.ndim != 4 or len(size) != 2 or min(*size, *images.shape[1:]) < 1:
         raise InvalidArgumentError(f"cannot resize images {list(images.shape)} to {list(size)}")
     return len(images), *size, images.shape[-1]
 
 
-def _coordinates(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Array:
+def coordinates(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Array:
     """Where each new pixel lies along the old axis."""
     if align_corners and half_pixel_centers:
         raise InvalidArgumentError("align_corners and half_pixel_centers exclude each other")
@@ -100,7 +100,7 @@ def _coordinates(old: int, new: int, align_corners: bool, half_pixel_centers: bo
 
 
 def _nearest(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Array:
-    places = _coordinates(old, new, align_corners, half_pixel_centers).astype(float)
+    places = coordinates(old, new, align_corners, half_pixel_centers).astype(float)
     return np.minimum((places + 0.5 * align_corners).astype(int), old - 1)
 
 
@@ -108,13 +108,13 @@ def _neighbours(
     old: int, new: int, align_corners: bool, half_pixel_centers: bool
 ) -> tuple[Array, Array, Array]:
     """The old pixels on either side of each new one, and the weight of the upper."""
-    places = _coordinates(old, new, align_corners, half_pixel_centers) - 0.5 * half_pixel_centers
+    places = coordinates(old, new, align_corners, half_pixel_centers) - 0.5 * half_pixel_centers
     floor = np.floor(places)
     lower, upper = np.maximum(floor, 0), np.minimum(np.ceil(places), old - 1)
     return lower.astype(int), upper.astype(int), places - floor
 
 
-def _add_back(xp: Namespace, grad: Array, sources: Array, axis: int, length: int) -> Array:
+def add_back(xp: Namespace, grad: Array, sources: Array, axis: int, length: int) -> Array:
     """The gradient of `take(sources, axis)`."""
     result = xp.zeros((*grad.shape[:axis], length, *grad.shape[axis + 1 :]), grad.dtype)
     totals = result.swapaxes(0, axis)

@@ -30,7 +30,10 @@ COVERED_BY = {
     """,
     "interop/test_decompositions.py": "SelfAdjointEigV2 Svd",
     "interop/test_encodings.py": "ImageSummary ParseTensor SerializeTensor",
-    "interop/test_files.py": "InitializeTableFromTextFileV2 ReadFile",
+    "interop/test_files.py": """
+        FixedLengthRecordReaderV2 InitializeTableFromTextFileV2 ReadFile ReaderReadUpToV2
+        ReaderReadV2 TFRecordReaderV2 TextLineReaderV2 WholeFileReaderV2
+    """,
     "interop/test_image_kernels.py": """
         FusedBatchNorm FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3 FusedBatchNormV2
         FusedBatchNormV3

@@ -61,3 +61,9 @@ def cross(draw, op):
     return Call(
         [operand(draw, dtype, s, special=False) for s in (shape, mostly(draw, shape))], slack=4
     )
+
+
+@case("SparseMatMul")
+def sparse_mat_mul(draw, op):
+    a, b = (operand(draw, "float32", draw(shapes(2, 2, 2, 3)), special=False) for _ in range(2))
+    return Call([a, b], flags(draw, "transpose_a transpose_b"))
