@@ -45,13 +45,13 @@ def ctc_loss(
         labels = values[rows == row].tolist()
         if not labels:
             raise InvalidArgumentError(f"row {row} has no labels")
-        if preprocess_collapse_repeated:
-            labels = [label for label, _ in itertools.groupby(labels)]
         if len(labels) > len(sequence):
             if ignore_longer_outputs_than_inputs:
                 continue
             raise InvalidArgumentError(f"Not enough time for the {len(labels)} labels of row {row}")
-        # Labels end at the first that is no class.
+        if preprocess_collapse_repeated:
+            labels = [label for label, _ in itertools.groupby(labels)]
+        # Padding at the end may be any number from the blank's upwards.
         while labels and labels[-1] >= blank:
             labels.pop()
         states = np.full(2 * len(labels) + 1, blank)

@@ -58,6 +58,7 @@ def parse_example(
     ]
     if not serialized.ndim:
         sparse = [(indices[:, 1:], values, shape[1:]) for indices, values, shape in sparse]
+        # TensorFlow gives a single record no splits.
         ragged = [(values, splits[:0]) for values, splits in ragged]
         dense = [batch[0, ...] for batch in dense]
     return [*_by_part(sparse), *dense, *_by_part(ragged)]

@@ -12,10 +12,13 @@ import numpy as np
 
 from simcluster.errors import InvalidArgumentError
 from simcluster.kernels.arguments import check_shape, scalar, vector
+from simcluster.kernels.ragged import rows_of
 from simcluster.kernels.registry import Array, op
 from simcluster.kernels.string_hashes import MASK, MULTIPLIER, fold, murmur_hash, sip_hash
 from simcluster.kernels.strings import each, ragged_to_sparse
+from simcluster.wire.dtypes import DType
 
+Rows = list[list[Any]]
 _TO_BUCKETS = "input: string -> output: int64"
 _FEATURES = "indices: N*int64, values: *sparse_types, shapes: N*int64, dense_inputs: *dense_types"
 _CROSSES = "output_indices: int64, output_values: {}, output_shape: int64"
@@ -54,24 +57,52 @@ def string_to_hash_bucket_strong(x: Array, *, num_buckets: int, key: Sequence[in
 def sparse_cross(
     *inputs: Array, N: int, hashed_output: bool, num_buckets: int, hash_key: int
 ) -> Sequence[Array]:
-    if not hashed_output:
-        return _joined(_crosses(inputs, N, _as_string), b"_X_")
-    rows = _crosses(inputs, N, _as_fingerprint)
-    return _hashed([[(hash_key & MASK, *cross) for cross in row] for row in rows], num_buckets)
+    return _cross(_columns(inputs, N), hashed_output, num_buckets, hash_key)
 
 
 @op("SparseCrossV2", f"{_FEATURES}, sep: string -> {_CROSSES.format('string')}")
 def sparse_cross_v2(*inputs: Array, N: int) -> Sequence[Array]:
-    return _joined(_crosses(inputs[:-1], N, _as_string), scalar(inputs[-1], "sep"))
+    return _joined(_columns(inputs[:-1], N), scalar(inputs[-1], "sep"))
 
 
-def _crosses(inputs: Sequence[Array], count: int, encode: Callable[[Any], Any]) -> list[list[Any]]:
-    """Each row holds every way to pick one of its features from each input."""
+@op(
+    "RaggedCross",
+    "ragged_values: *ragged_values_types, ragged_splits: *ragged_splits_types,"
+    " indices: Nsparse*int64, values: *sparse_values_types, shapes: Nsparse*int64,"
+    " dense_inputs: *dense_types"
+    " -> output_values: out_values_type, output_row_splits: out_row_splits_type",
+)
+def ragged_cross(
+    *inputs: Array,
+    Nsparse: int,
+    input_order: str,
+    hashed_output: bool,
+    num_buckets: int,
+    hash_key: int,
+    out_row_splits_type: DType,
+) -> tuple[Array, Array]:
+    count = input_order.count("R")
+    ragged = list(map(rows_of, inputs[:count], inputs[count : 2 * count]))
+    others = _columns(inputs[2 * count :], Nsparse)
+    by_kind = {"R": ragged, "S": others[:Nsparse], "D": others[Nsparse:]}
+    columns = [by_kind[kind].pop(0) for kind in input_order]
+    indices, values, _ = _cross(columns, hashed_output, num_buckets, hash_key)
+    splits = indices[:, 0].searchsorted(np.arange(len(columns[0]) + 1))
+    return values, splits.astype(out_row_splits_type.numpy)
+
+
+def _columns(inputs: Sequence[Array], count: int) -> list[Rows]:
+    """The features in each row of `count` sparse inputs, and of the dense ones after them."""
     columns = [_sparse_rows(*inputs[i : 3 * count : count]) for i in range(count)]
     for dense in inputs[3 * count :]:
         if dense.ndim != 2:
             raise InvalidArgumentError(f"a dense input must be a matrix, not {list(dense.shape)}")
         columns.append(dense.tolist())
+    return columns
+
+
+def _picks(columns: list[Rows], encode: Callable[[Any], Any]) -> Rows:
+    """Each row holds every way to pick one of its features from each input."""
     if len(set(map(len, columns))) > 1:
         raise InvalidArgumentError("the inputs must have one batch size")
     return [
@@ -80,13 +111,16 @@ def _crosses(inputs: Sequence[Array], count: int, encode: Callable[[Any], Any]) 
     ]
 
 
-def _joined(rows: list[list[Any]], separator: bytes) -> Sequence[Array]:
+def _joined(columns: list[Rows], separator: bytes) -> Sequence[Array]:
+    rows = _picks(columns, _as_string)
     return ragged_to_sparse([list(map(separator.join, row)) for row in rows], object)
 
 
-def _hashed(rows: list[list[Any]], num_buckets: int) -> Sequence[Array]:
-    indices, crosses, shape = ragged_to_sparse(rows, np.uint64)
-    hashes = functools.reduce(_combine, crosses.T) if len(crosses) else crosses
+def _cross(columns: list[Rows], is_hashed: bool, num_buckets: int, key: int) -> Sequence[Array]:
+    if not is_hashed:
+        return _joined(columns, b"_X_")
+    indices, crosses, shape = ragged_to_sparse(_picks(columns, _as_fingerprint), np.uint64)
+    hashes = functools.reduce(_combine, crosses.T, np.full(len(crosses), key & MASK, np.uint64))
     return indices, (hashes % (num_buckets or 2**63 - 1)).astype(np.int64), shape
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from simcluster.errors import InvalidArgumentError
 from simcluster.kernels.arguments import check_shape
 from simcluster.kernels.numeric import require_same_shape
-from simcluster.kernels.registry import Array, op
+from simcluster.kernels.registry import Array, Kernel, op
 
 _BOUNDED = "inputs: float32, min: float32, max: float32"
 
@@ -31,10 +31,15 @@ def fake_quant(
     check_shape(low, "min", ())
     check_shape(high, "max", ())
     low, high, step = _grid(low, high, num_bits, narrow_range)
+    return _round(x, low, high, step, lambda distance: distance / step)
+
+
+def _round(x: Array, low: Array, high: Array, step: Array, in_steps: Kernel) -> Array:
+    """TensorFlow's ops differ in how they divide, which decides values between two levels."""
     if not step:
         return np.zeros_like(x)
-    zero = np.floor(0.5 - low / step)
-    return np.floor((x.clip(low, high) - low) / step - zero + 0.5) * step
+    zero = np.floor(0.5 - in_steps(low))
+    return np.floor(in_steps(x.clip(low, high) - low) - zero + 0.5) * step
 
 
 @op(
@@ -52,17 +57,18 @@ def fake_quant_grad(
     return grad * ((x >= low) & (x <= high)), (grad * (x < low)).sum(), (grad * (x > high)).sum()
 
 
-def _bounds(low: float, high: float) -> Array:
+def _bounds(low: float, high: float) -> tuple[Array, Array]:
     if low >= high:
         raise InvalidArgumentError(f"min {low} must be less than max {high}")
-    return np.array([low, high], np.float32)
+    return np.float32(low), np.float32(high)
 
 
 @op("FakeQuantWithMinMaxArgs", "inputs: float32 -> outputs: float32")
 def fake_quant_args(
     x: Array, *, min: float = -6, max: float = 6, num_bits: int = 8, narrow_range: bool = False
 ) -> Array:
-    return fake_quant(x, *_bounds(min, max), num_bits=num_bits, narrow_range=narrow_range)
+    low, high, step = _grid(*_bounds(min, max), num_bits, narrow_range)
+    return _round(x, low, high, step, lambda distance: distance * (1 / step))
 
 
 @op("FakeQuantWithMinMaxArgsGradient", "gradients: float32, inputs: float32 -> backprops: float32")

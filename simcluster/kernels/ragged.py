@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +26,12 @@ def row_lengths(splits: Array, count: int) -> Array:
     if (lengths < 0).any():
         raise InvalidArgumentError(f"the splits {splits} must be sorted")
     return lengths
+
+
+def rows_of(values: Array, splits: Array) -> list[list[Any]]:
+    items = vector(values, "values")
+    row_lengths(splits, len(items))
+    return [items[start:stop] for start, stop in itertools.pairwise(splits.tolist())]
 
 
 def _nested_lengths(splits: Sequence[Array], values: Array) -> list[Array]:

@@ -87,6 +87,18 @@ def decode_raw(x: Array, *, out_type: DType, little_endian: bool = True) -> Arra
     return values if little_endian else values.byteswap()
 
 
+@op("DecodePaddedRaw", "input_bytes: string, fixed_length: int32 -> output: out_type")
+def decode_padded_raw(
+    x: Array, fixed_length: Array, *, out_type: DType, little_endian: bool = True
+) -> Array:
+    length, size = scalar(fixed_length, "fixed_length"), out_type.numpy.itemsize
+    if length < 1 or length % size:
+        raise InvalidArgumentError(f"fixed_length {length} is not a positive multiple of {size}")
+    padded = each(lambda string: string[:length].ljust(length, b"\0"), x)
+    values = decode_raw(padded, out_type=out_type, little_endian=little_endian)
+    return values.reshape(*x.shape, length // size)
+
+
 @op("EncodeBase64", "input: string -> output: string")
 def encode_base64(x: Array, *, pad: bool = False) -> Array:
     return each(lambda string: base64.urlsafe_b64encode(string).rstrip(b"" if pad else b"="), x)

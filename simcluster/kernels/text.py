@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from simcluster.errors import InvalidArgumentError, UnimplementedError
-from simcluster.kernels.arguments import vector
-from simcluster.kernels.ragged import row_lengths
+from simcluster.kernels.ragged import rows_of
 from simcluster.kernels.registry import Array, Kernel, op, op_factory
 from simcluster.kernels.strings import flatten_rows, to_bytes
 from simcluster.wire.dtypes import DType
@@ -19,12 +16,6 @@ from simcluster.wire.dtypes import DType
 _DECODED = "input: string -> row_splits: Tsplits=int64, char_values: int32"
 _REPLACEMENT = 0xFFFD
 _LAST_CONTROL = 0x1F
-
-
-def _rows(values: Array, splits: Array) -> list[list[Any]]:
-    items = vector(values, "values")
-    row_lengths(splits, len(items))
-    return [items[start:stop] for start, stop in itertools.pairwise(splits.tolist())]
 
 
 @op("StringNGrams", "data: string, splits: Tsplits=int64 -> ngrams: string, ngrams_splits: Tsplits")
@@ -54,7 +45,7 @@ def string_ngrams(
             return of_width(words, len(words) + 2 * pad_width)
         return grams if data.size else []
 
-    return flatten_rows([of_row(words) for words in _rows(data, splits)], object, splits.dtype)
+    return flatten_rows([of_row(words) for words in rows_of(data, splits)], object, splits.dtype)
 
 
 @op("UnicodeDecodeWithOffsets", f"{_DECODED}, char_to_byte_starts: int64")
@@ -128,5 +119,5 @@ def unicode_encode(
             raise InvalidArgumentError(f"{point} is not a Unicode character")
         return "" if errors == "ignore" else chr(replacement_char)
 
-    texts = ["".join(map(character, row)) for row in _rows(values, splits)]
+    texts = ["".join(map(character, row)) for row in rows_of(values, splits)]
     return np.array([text.encode(output_encoding) for text in texts], object)

@@ -93,3 +93,16 @@ def unicode_encode(draw, op):
     points = np.int32([97, 0, 233, 0x1F600, 0xD800, 0x110000])[choices]
     encoding = one_of(draw, "UTF-8", "UTF-16-BE", "UTF-32-BE")
     return Call([points, splits], {"output_encoding": encoding, **_error_handling(draw)})
+
+
+@case("RaggedCross")
+def ragged_cross(draw, op):
+    (splits,), values = _ragged(draw, 1, ["int64", object])
+    batch, is_hashed = len(splits) - 1, draw(st.booleans())
+    indices = np.argwhere(draw(arrays("bool", (batch, 3))))
+    sparse = [[indices], [draw(arrays(object, len(indices)))], [np.int64([batch, 3])]]
+    attrs = {"input_order": one_of(draw, "RSD", "DRS"), "hashed_output": is_hashed}
+    attrs |= {"num_buckets": one_of(draw, 0, 100), "hash_key": 77}
+    attrs["out_values_type"] = DType.int64 if is_hashed else DType.string
+    attrs["out_row_splits_type"] = DType.of(splits.dtype)
+    return Call([[values], [splits], *sparse, [draw(arrays("int64", (batch, 2)))]], attrs)

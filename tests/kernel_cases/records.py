@@ -48,3 +48,10 @@ def decode_csv(draw, op):
     if rarely(draw):
         attrs["select_cols"], defaults = [0, 2], defaults[::2]
     return Call([np.array(lines, object), defaults], attrs)
+
+
+@case("DecodePaddedRaw")
+def decode_padded_raw(draw, op):
+    attrs = {"out_type": one_of(draw, DType.uint8, DType.int16), "little_endian": not rarely(draw)}
+    strings = draw(arrays(object, one_of(draw, (3,), (), (2, 0))))
+    return Call([strings, np.int32(one_of(draw, 2, 6, 3, 0))], attrs)

@@ -166,3 +166,10 @@ def sparse_split(draw, op):
 def sparse_extreme(draw, op):
     shape = draw(shapes(1, 2, min_size=1))
     return Call([part for _ in range(2) for part in _sparse(draw, ["int32"], shape, ordered=True)])
+
+
+@case("EditDistance")
+def edit_distance(draw, op):
+    rank = draw(st.integers(2, 3))
+    both = [_sparse(draw, [object], draw(shapes(rank, rank, 1)), ordered=True) for _ in range(2)]
+    return Call([*both[0], *both[1]], {"normalize": draw(st.booleans())})
