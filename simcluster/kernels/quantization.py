@@ -73,7 +73,13 @@ def fake_quant_args(
 
 @op("FakeQuantWithMinMaxArgsGradient", "gradients: float32, inputs: float32 -> backprops: float32")
 def fake_quant_args_grad(
-    *inputs: Array, min: float = -6, max: float = 6, num_bits: int = 8, narrow_range: bool = False
+    grad: Array,
+    x: Array,
+    *,
+    min: float = -6,
+    max: float = 6,
+    num_bits: int = 8,
+    narrow_range: bool = False,
 ) -> Array:
     bounds = _bounds(min, max)
-    return fake_quant_grad(*inputs, *bounds, num_bits=num_bits, narrow_range=narrow_range)[0]
+    return fake_quant_grad(grad, x, *bounds, num_bits=num_bits, narrow_range=narrow_range)[0]
