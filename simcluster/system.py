@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import resource
 import signal
@@ -10,6 +11,7 @@ import socket
 import struct
 import sys
 import tempfile
+from typing import Any
 
 LINUX = sys.platform == "linux"
 
@@ -18,12 +20,17 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _SOL_LOCAL, _LOCAL_PEERCRED = 0, 1
 
 
+@functools.cache
+def _libc() -> Any:
+    import ctypes
+
+    return ctypes.CDLL(None)
+
+
 def die_with_parent(parent: int) -> None:
     """Have the kernel kill this process, even a stopped one, when its parent exits."""
     if LINUX:
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        _libc().prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
         os._exit(1)
 
@@ -31,9 +38,7 @@ def die_with_parent(parent: int) -> None:
 def adopt_orphans() -> None:
     """Become the parent of descendants that lose theirs, even if they have left our session."""
     if LINUX:
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+        _libc().prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def children() -> set[int]:
@@ -62,21 +67,15 @@ def allow_many_descriptors() -> None:
 
 def keep_freed_memory() -> None:
     """Stop malloc from returning each step's arrays to the kernel and faulting them in again."""
-    if LINUX:
-        import ctypes
-
-        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-            mallopt(_M_MMAP_MAX, 0)
-            mallopt(_M_TRIM_THRESHOLD, 1 << 30)
-            mallopt(_M_ARENA_MAX, 1)
+    if LINUX and (mallopt := getattr(_libc(), "mallopt", None)):
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def release_freed_memory() -> None:
-    if LINUX:
-        import ctypes
-
-        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-            trim(0)
+    if LINUX and (trim := getattr(_libc(), "malloc_trim", None)):
+        trim(0)
 
 
 def wait_until_stopped(child: int) -> None:

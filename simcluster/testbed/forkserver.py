@@ -21,6 +21,7 @@ from simcluster import system
 from simcluster.testbed import inside
 from simcluster.testbed.launch import Launch, Surroundings
 from simcluster.testbed.pipes import Pipe, readable
+from simcluster.testbed.rehearsal import rehearse
 
 _SURVIVED = (signal.SIGTERM, signal.SIGHUP)
 """Whatever sends these to the server sends them to its owner too, and then there is cleaning up."""
@@ -133,6 +134,7 @@ def main(descriptor: int, directory: str) -> None:
     system.keep_freed_memory()
     server = _ForkServer(Pipe(descriptor))
     try:
+        rehearse()
         server.preload(["numpy.random"])
         gc.enable()
         server.serve()
