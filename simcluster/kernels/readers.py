@@ -21,6 +21,7 @@ from simcluster.kernels.files import read_file
 from simcluster.kernels.queue import Queue
 from simcluster.kernels.registry import Array, op
 from simcluster.kernels.sharing import open_resource
+from simcluster.wire.checksum import checksum
 
 Records = Iterator[tuple[bytes, bytes]]
 """What follows the file's name in each record's key, and the record."""
@@ -76,14 +77,6 @@ def _fixed(content: bytes, header: int, size: int, footer: int, hop: int) -> Rec
         yield b":%d" % number, content[start : start + size]
 
 
-def _checksum(field: bytes) -> int:
-    # Few graphs read records, so the others do not pay for loading the library.
-    import google_crc32c
-
-    crc = google_crc32c.value(field)
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-
-
 def _framed(content: bytes) -> Records:
     """A TFRecord file: each record follows its length, and each of the two has a checksum."""
 
@@ -92,7 +85,7 @@ def _framed(content: bytes) -> Records:
             content[start : start + size],
             content[start + size : start + size + _CRC_BYTES],
         )
-        if len(crc) < _CRC_BYTES or _checksum(field) != int.from_bytes(crc, "little"):
+        if len(crc) < _CRC_BYTES or checksum([field]) != int.from_bytes(crc, "little"):
             raise DataLossError(f"the record at {offset} is truncated or corrupted")
         return field
 

@@ -10,10 +10,8 @@ import os
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-import google_crc32c
-
 from simcluster.errors import UnimplementedError
-from simcluster.runtime.disk import Chunk
+from simcluster.wire.checksum import checksum
 from simcluster.wire.tensors import read_varints, write_varints
 
 UINT32 = struct.Struct("<I")
@@ -25,18 +23,8 @@ _UNCOMPRESSED = b"\x00"
 _BLOCK_BYTES = 256 * 1024
 _RESTART_INTERVAL = 16
 """Every so many keys, one is stored whole instead of sharing the start of the one before."""
-_CRC_STEP = 1 << 30
 
 _Pair = tuple[bytes, bytes]
-
-
-def checksum(chunks: Iterable[Chunk]) -> int:
-    """The masked CRC32C of the chunks, joined."""
-    crc = 0
-    for chunk in chunks:
-        for start in range(0, len(chunk), _CRC_STEP):
-            crc = google_crc32c.extend(crc, chunk[start : start + _CRC_STEP])
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 def encode_table(items: Mapping[bytes, bytes]) -> bytes:

@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from simcluster.runtime.checkpoints.table import UINT32, checksum
+from simcluster.runtime.checkpoints.table import UINT32
 from simcluster.runtime.disk import Chunk
 from simcluster.wire.checkpoint_pb2 import BundleEntryProto
+from simcluster.wire.checksum import checksum
 from simcluster.wire.dtypes import DType
 from simcluster.wire.tensors import read_varints, split_strings, write_varints
 
