@@ -190,7 +190,7 @@ def test_the_default_path_and_plain_grpc_tell_the_same_story(cluster_factory):
         session.run(initialise)
         assert session.run(y, {x: [4]}) == [8]
         events = cluster.history.events("call")
-        return sorted((e.source, e.task, e.method) for e in events if e.method != "CleanupGraph")
+        return sorted((e.source, e.task, e.method) for e in events)
 
     assert ("worker:1", "ps:0", "RecvTensor") in calls(True)
     assert calls(True) == calls(False)

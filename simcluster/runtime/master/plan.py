@@ -12,8 +12,7 @@ from simcluster.errors import InvalidArgumentError
 from simcluster.graph.form import Node, Nodes
 from simcluster.graph.prune import feed_node, fetch_node
 from simcluster.names import Peer
-from simcluster.runtime.identity import Roster
-from simcluster.runtime.master.members import all_of, in_background
+from simcluster.runtime.master.members import Members, all_of, in_background
 from simcluster.runtime.master.planner import Partitioned, Signature
 from simcluster.runtime.step import new_id
 from simcluster.runtime.transport.peers import Peers
@@ -54,20 +53,20 @@ class Plan:
             if (name, node.op) not in kept and node.op not in ("_Arg", "_Retval")
         ]
 
-    async def register(self, session: str, roster: Roster, config: ConfigProto) -> None:
+    async def register(self, session: str, members: Members, config: ConfigProto) -> None:
         """Each task gets its partition once, however many steps ask or have failed before."""
 
         async def register_with(task: str) -> None:
-            nodes = self.graph.parts[task]
-            self._registered[task] = await self._register(session, roster[task], nodes, config)
+            peer, nodes = members.roster[task], self.graph.parts[task]
+            self._registered[task] = await self._register(session, peer, nodes, config)
 
         async with self._registering:
             missing = [task for task in self.graph.parts if task not in self._registered]
             # A failure must not cancel the others, whose tasks would keep graphs unknown to us.
             await asyncio.gather(*map(register_with, missing))
         self._parts = [self._registered[task] for task in self.graph.parts]
-        # Our own tasks drop a step once its tensors are pushed; others wait to be told.
-        self._tidies_itself = all(self._peers.is_on_same_host(part.peer) for part in self._parts)
+        # Our own tasks drop a step once its tensors have left; stock ones wait to be told.
+        self._tidies_itself = self.graph.parts.keys() <= members.ours
 
     async def run(
         self,

@@ -194,7 +194,7 @@ class MasterSession:
             if signature not in self._unregistered:
                 self._unregistered[signature] = self._new_plan(signature)
             plan = self._unregistered[signature]
-            await plan.register(self.handle, self.members.roster, self._config)
+            await plan.register(self.handle, self.members, self._config)
             self._plans[signature] = plan
             self._unregistered.pop(signature, None)
         return self._plans[signature]
