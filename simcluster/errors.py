@@ -59,6 +59,10 @@ class StatusError(Exception):
     def __str__(self) -> str:
         return f"{self.code.name}: {self.message}"
 
+    def afresh(self) -> StatusError:
+        """A copy to keep or to raise again. A traceback would keep a step's tensors alive."""
+        return type(self)(self.message)
+
 
 class CancelledError(StatusError):
     code = Code.CANCELLED

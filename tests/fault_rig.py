@@ -8,7 +8,6 @@ import numpy as np
 
 import simcluster
 from simcluster import graph as sg
-from simcluster.testbed.stand_in import stand_in_for
 
 DEADLINE = 60
 START = np.array([1, 2, 3, 4], "float32")
@@ -70,17 +69,14 @@ class Rig:
         eventually(lambda: text in self.cluster.diagnose(), self.cluster.diagnose)
 
     def close(self):
-        with contextlib.ExitStack() as stack:
-            if all(future.done() for future in self._futures):
-                self.faults.heal()
-            else:
-                # A stock session waits for its lost calls, even in closing.
-                self.cluster.abandon("")
-                stand_in = stand_in_for([task.address for task in self.cluster], "the test is over")
-                stack.callback(lambda: stand_in.stop(None).wait())
-            for session in self._sessions:
-                session.close()
-            self._threads.shutdown()
+        if all(future.done() for future in self._futures):
+            self.faults.heal()
+        else:
+            # A stock session waits for its lost calls, even in closing.
+            self.cluster.abandon("")
+        for session in self._sessions:
+            session.close()
+        self._threads.shutdown()
 
 
 @contextlib.contextmanager

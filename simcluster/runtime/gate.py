@@ -241,7 +241,7 @@ def _as_reply(error: Exception) -> StatusError:
     status = status_of(error)
     if status is not error:
         traceback.print_exception(error)
-    return type(status)(status.message)
+    return status.afresh()
 
 
 def _carried_names(method: str, request: Any, message: Any) -> Sequence[str]:

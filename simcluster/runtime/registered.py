@@ -40,7 +40,7 @@ class RegisteredGraph:
         verify_edges(nodes)
         verify_ops(nodes)
         self.feeds = {
-            keys.key_prefix(node.attrs) + keys.OUTSIDE_LOOPS
+            keys.key_outside_loops(node.attrs)
             for node in nodes.values()
             if node.op in RECEIVES and node.attrs.get("client_terminated")
         }
@@ -78,7 +78,7 @@ class RegisteredGraph:
         self._programs.clear()
 
     def _edge(self, node: Node) -> Edge:
-        key = keys.Key.parse(keys.key_prefix(node.attrs) + keys.OUTSIDE_LOOPS)
+        key = keys.Key.parse(keys.key_outside_loops(node.attrs))
         far_end = task_of(key.receiver if node.op in SENDS else key.sender)
         peer = None if node.attrs.get("client_terminated") else peer_in(self._roster, far_end)
         consumer = self._consumers.get(node.name, node.name)

@@ -40,11 +40,6 @@ def new_id() -> int:
     return _ids.getrandbits(55) + 1
 
 
-def _afresh(error: StatusError) -> StatusError:
-    """An error that is kept is never raised: its traceback would keep tensors alive."""
-    return type(error)(error.message)
-
-
 @dataclass(frozen=True, slots=True)
 class Edge:
     """What is known, before any step, of one `_Send` or `_Recv`."""
@@ -70,7 +65,7 @@ class Steps:
         """Raises the error of a step that has failed."""
         if step_id not in self.live:
             if failure := self._failures.get(step_id):
-                raise _afresh(failure)
+                raise failure.afresh()
             self.live[step_id] = Step(self, step_id)
         return self.live[step_id]
 
@@ -79,7 +74,7 @@ class Steps:
 
     def abort(self, step_id: int, error: StatusError) -> None:
         """Free all that the step holds, and refuse what still comes for it."""
-        self._failures.setdefault(step_id, _afresh(error))
+        self._failures.setdefault(step_id, error.afresh())
         if len(self._failures) > _REMEMBERED_FAILURES:
             del self._failures[next(iter(self._failures))]
         if step := self.live.pop(step_id, None):
@@ -133,7 +128,7 @@ class Step:
             self._steps.abort(self.id, CancelledError("the step was cancelled"))
             raise
         if self._error:
-            raise _afresh(self._error)
+            raise self._error.afresh()
         if is_last:
             self._has_answered = True
             self._retire_if_done()
@@ -150,14 +145,14 @@ class Step:
             self._retire_if_done()
 
     def stop(self, error: StatusError) -> None:
-        self._error = self._error or _afresh(error)
+        self._error = self._error or error.afresh()
         if self._execution:
             self._execution.stop()
         for transfer in self._transfers:
             transfer.cancel()
         for slot in self._outbox.values():
             if not slot.done():
-                slot.set_exception(_afresh(error))
+                slot.set_exception(error.afresh())
         self._inbox.clear()
         self._outbox.clear()
         self._fetched.clear()

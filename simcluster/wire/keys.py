@@ -13,8 +13,6 @@ from typing import Any, NamedTuple
 
 from simcluster.errors import InvalidArgumentError
 
-OUTSIDE_LOOPS = "0:0"
-
 _MASK = 2**64 - 1
 _KEY = re.compile(
     r"([^;]+);([0-9a-f]{1,16});([^;]+);(?:edge_\d+_)?([^@]*)@?(.*);\d+:\d+", re.DOTALL
@@ -39,6 +37,10 @@ def key_prefix(attrs: Mapping[str, Any]) -> str:
     """The key of a `_Send` or `_Recv` node, short of the frame and the iteration."""
     incarnation = f"{attrs['send_device_incarnation'] & _MASK:016x}"
     return f"{attrs['send_device']};{incarnation};{attrs['recv_device']};{attrs['tensor_name']};"
+
+
+def key_outside_loops(attrs: Mapping[str, Any]) -> str:
+    return key_prefix(attrs) + "0:0"
 
 
 def frame_id(parent: int, parent_iteration: int, name_hash: int) -> int:

@@ -42,6 +42,10 @@ class Plan:
         self._dtypes = [dtype.numpy for dtype in graph.feed_dtypes]
         self._tidies_itself = False
 
+    @property
+    def is_registered(self) -> bool:
+        return len(self._parts) == len(self.graph.parts)
+
     @functools.cached_property
     def optimised_away(self) -> list[Node]:
         kept = {
@@ -139,7 +143,7 @@ class Plan:
 
         def ends(names: list[str]) -> dict[int, str]:
             return {
-                index: keys.key_prefix(nodes[name].attrs) + keys.OUTSIDE_LOOPS
+                index: keys.key_outside_loops(nodes[name].attrs)
                 for index, name in enumerate(names)
                 if name in nodes
             }

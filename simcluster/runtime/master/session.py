@@ -52,7 +52,6 @@ class MasterSession:
         self._board = board
         self._planner = Planner(config)
         self._plans: dict[Signature, Plan] = {}
-        self._unregistered: dict[Signature, Plan] = {}
         self._opening = asyncio.Lock()
         self._is_open = self._was_contacted = self._is_closed = False
         has_metadata = config.experimental.HasField("session_metadata")
@@ -164,7 +163,7 @@ class MasterSession:
         options: RunOptions,
         metadata: RunMetadata,
     ) -> list[Any]:
-        plan = self._plans.get(signature) or await self._plan(signature)
+        plan = await self._plan(signature)
         if self._board.current() and self._hides_awaited_op(plan):
             plan = await self._plan(signature._replace(as_written=True))
         plan.runs += 1
@@ -189,15 +188,14 @@ class MasterSession:
         )
 
     async def _plan(self, signature: Signature) -> Plan:
-        await self.open()
-        if signature not in self._plans:
-            if signature not in self._unregistered:
-                self._unregistered[signature] = self._new_plan(signature)
-            plan = self._unregistered[signature]
+        plan = self._plans.get(signature)
+        if plan is None or not plan.is_registered:
+            await self.open()
+            if signature not in self._plans:
+                self._plans[signature] = self._new_plan(signature)
+            plan = self._plans[signature]
             await plan.register(self.handle, self.members, self._config)
-            self._plans[signature] = plan
-            self._unregistered.pop(signature, None)
-        return self._plans[signature]
+        return plan
 
     def _new_plan(self, signature: Signature) -> Plan:
         roster = self.members.roster

@@ -208,9 +208,9 @@ class _Compiler:
         return None
 
     def _key(self, node: Node, scope: Scope) -> str:
-        prefix = keys.key_prefix(node.attrs)
         if not scope.frame:
-            return self._code.name(prefix + keys.OUTSIDE_LOOPS)
+            return self._code.name(keys.key_outside_loops(node.attrs))
+        prefix = keys.key_prefix(node.attrs)
         position = f"({scope.identifier.text}, {scope.iteration.text})"
         return f"{self._code.name(prefix)} + '%d:%d' % {position}"
 
